@@ -1,0 +1,1 @@
+"""The two ways to run a module: the NumPy reference and native code."""

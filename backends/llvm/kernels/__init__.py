@@ -1,0 +1,1 @@
+"""Vector loop nests for kernels."""

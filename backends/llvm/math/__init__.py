@@ -1,0 +1,1 @@
+"""Inlined math functions."""

@@ -1,0 +1,1 @@
+"""Compile tensor programs with loops, branches and gradients to native CPU code."""

@@ -1,0 +1,1 @@
+"""Holds passes and native code against the reference."""

@@ -1,0 +1,171 @@
+"""Sizes: integers, or polynomials over symbols that are known only at run time."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    from tfc.dialects.core.ir import Value
+
+_serials = itertools.count()
+
+
+class Symbol:
+    """One run-time integer: the size of `value` along `axis`, or with no axis the integer scalar `value` itself.
+
+    Only a function's arguments give symbols a name. The others print as `?` in types.
+    """
+
+    __slots__ = ("axis", "name", "serial", "value")
+    value: Value
+
+    def __init__(self, value: Value | None = None, axis: int | None = None, name: str = "") -> None:
+        if value is not None:
+            self.value = value
+        self.axis = axis
+        self.name = name
+        self.serial = next(_serials)
+
+    def __lt__(self, other: Symbol) -> bool:
+        return self.serial < other.serial
+
+    @property
+    def size(self) -> Poly:
+        return Poly({(self,): 1})
+
+
+Monomial: TypeAlias = tuple[Symbol, ...]
+
+
+class Poly:
+    """A polynomial with at least one symbol. Arithmetic that cancels them all gives a plain `int`."""
+
+    __slots__ = ("_hash", "terms")
+
+    def __init__(self, terms: dict[Monomial, int]) -> None:
+        self.terms = terms
+        self._hash = 0
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Poly) and self.terms == other.terms
+
+    def __hash__(self) -> int:
+        self._hash = self._hash or hash(frozenset(self.terms.items()))
+        return self._hash
+
+    def __add__(self, other: Size) -> Size:
+        total = dict(self.terms)
+        for monomial, factor in terms(other).items():
+            total[monomial] = total.get(monomial, 0) + factor
+        return from_terms(total)
+
+    def __mul__(self, other: Size) -> Size:
+        total: dict[Monomial, int] = {}
+        for right, right_factor in terms(other).items():
+            for left, left_factor in self.terms.items():
+                monomial = tuple(sorted(left + right)) if right else left
+                total[monomial] = total.get(monomial, 0) + left_factor * right_factor
+        return from_terms(total)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Size:
+        return self * -1
+
+    def __sub__(self, other: Size) -> Size:
+        return self + -other
+
+    def __rsub__(self, other: Size) -> Size:
+        return -self + other
+
+    def __repr__(self) -> str:
+        return spell(self, lambda symbol: symbol.name) if is_spelt(self) else "?"
+
+
+Size: TypeAlias = int | Poly
+Shape: TypeAlias = tuple[Size, ...]
+
+UNKNOWN = Symbol().size
+"""The `?` of a type. A tensor value binds a fresh symbol in its place; a list's elements may each differ there."""
+
+
+def terms(size: Size) -> dict[Monomial, int]:
+    return size.terms if isinstance(size, Poly) else {(): int(size)}
+
+
+def from_terms(total: dict[Monomial, int]) -> Size:
+    kept = {monomial: factor for monomial, factor in total.items() if factor}
+    return Poly(kept) if any(kept) else kept.get((), 0)
+
+
+def symbols(size: Size) -> list[Symbol]:
+    return list(dict.fromkeys(itertools.chain.from_iterable(size.terms))) if isinstance(size, Poly) else []
+
+
+def as_symbol(size: Size) -> Symbol | None:
+    """The symbol, if `size` is nothing more than one."""
+    found = symbols(size)
+    return found[0] if found and size == found[0].size else None
+
+
+def is_spelt(size: Size) -> bool:
+    """Whether a type can spell this size out, in numbers and named symbols."""
+    return all(symbol.name for symbol in symbols(size))
+
+
+def is_nonnegative(size: Size) -> bool:
+    """Whether `size >= 0` whatever the symbols are. False means only that it cannot be shown."""
+    return all(
+        factor >= 0 and all(symbol.axis is not None for symbol in monomial) for monomial, factor in terms(size).items()
+    )
+
+
+def substitute(size: Size, meaning: Callable[[Symbol], Any]) -> Any:
+    """Evaluates `size`, with each symbol standing for a size, a number or an array of numbers."""
+    if not isinstance(size, Poly):
+        return size
+    total: Any = 0
+    for monomial, factor in size.terms.items():
+        term: Any = factor
+        for symbol in monomial:
+            term = meaning(symbol) * term
+        total = term + total
+    return total
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    total: Size = 1
+    for size in sizes:
+        total = total * size
+    return total
+
+
+def divide_exactly(size: Size, divisor: Size) -> Size | None:
+    """The polynomial `size / divisor`, if it is evident that there is one."""
+    if size == divisor != 0:
+        return 1
+    if divisor == 0 or len(terms(divisor)) != 1:
+        return None
+    ((removed, by),) = terms(divisor).items()
+    quotient = {}
+    for monomial, factor in terms(size).items():
+        if factor % by or any(monomial.count(symbol) < removed.count(symbol) for symbol in removed):
+            return None
+        rest = list(monomial)
+        for symbol in removed:
+            rest.remove(symbol)
+        quotient[tuple(rest)] = factor // by
+    return from_terms(quotient)
+
+
+def spell(size: Size, name: Callable[[Symbol], str]) -> str:
+    """The polynomial as text, with its terms in an order that depends on the names alone."""
+    spelt = [(sorted(map(name, monomial)), factor) for monomial, factor in terms(size).items()]
+    text = ""
+    for names, factor in sorted(spelt, key=lambda term: (not term[0], term[1] < 0, term[0])):
+        factors = names if names and abs(factor) == 1 else [str(abs(factor)), *names]
+        text += (" - " if factor < 0 else " + ") + "*".join(factors)
+    return text[3:] if text.startswith(" + ") else "-" + text[3:]

@@ -1,0 +1,144 @@
+"""Element types, tensor types and list types."""
+
+from __future__ import annotations
+
+import enum
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from tfc.dialects.core.diagnostics import ParseError, VerifyError, suggest
+from tfc.dialects.core.sizes import UNKNOWN, Shape, Size, Symbol, product
+
+Array: TypeAlias = npt.NDArray[Any]
+
+MAX_RANK = 16
+MAX_ELEMENTS = 2**56
+
+
+class DType(enum.Enum):
+    f16 = "float16"
+    f32 = "float32"
+    f64 = "float64"
+    i8 = "int8"
+    i16 = "int16"
+    i32 = "int32"
+    i64 = "int64"
+    u8 = "uint8"
+    u16 = "uint16"
+    u32 = "uint32"
+    u64 = "uint64"
+    bool_ = "bool"
+
+    def __init__(self, numpy_name: str) -> None:
+        self.numpy: np.dtype[Any] = np.dtype(numpy_name)
+        self.bytes = self.numpy.itemsize
+        self.bits = 8 * self.bytes
+        self.is_float = self.numpy.kind == "f"
+        self.is_integer = self.numpy.kind in "iu"
+        self.is_signed = self.numpy.kind == "i"
+
+    def __repr__(self) -> str:
+        return self.name.rstrip("_")
+
+    __str__ = __repr__
+
+    @staticmethod
+    def of(dtype: npt.DTypeLike) -> DType:
+        """The element type for one of NumPy's."""
+        try:
+            return DType(np.dtype(dtype).name)
+        except ValueError:
+            raise VerifyError(f"the element type {np.dtype(dtype)} is not supported") from None
+
+
+DTYPES = {str(dtype): dtype for dtype in DType}
+f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, bool_ = DType
+
+
+@dataclass(frozen=True, slots=True)
+class TensorType:
+    dtype: DType
+    shape: Shape = ()
+
+    def __repr__(self) -> str:
+        return f"{self.dtype}[{','.join(map(str, self.shape))}]" if self.shape else str(self.dtype)
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def count(self) -> Size:
+        return product(self.shape)
+
+    @property
+    def is_static(self) -> bool:
+        return all(isinstance(size, int) for size in self.shape)
+
+    @property
+    def leaf(self) -> TensorType:
+        return self
+
+    def with_shape(self, shape: Shape) -> TensorType:
+        return TensorType(self.dtype, shape)
+
+
+@dataclass(frozen=True, slots=True)
+class ListType:
+    """A growable sequence whose slots may be empty. Its length is not part of the type."""
+
+    element: Type
+
+    def __repr__(self) -> str:
+        return f"list<{self.element}>"
+
+    @property
+    def leaf(self) -> TensorType:
+        """The type of the tensors at the bottom of the nest."""
+        return self.element.leaf
+
+    def with_shape(self, shape: Shape) -> ListType:
+        return ListType(self.element.with_shape(shape))
+
+
+Type: TypeAlias = TensorType | ListType
+
+
+def map_sizes(type: Type, change: Callable[[Size], Size]) -> Type:
+    return type.with_shape(tuple(size if size == UNKNOWN else change(size) for size in type.leaf.shape))
+
+
+def join(first: Type, second: Type) -> Type | None:
+    """The type of a value that may be either, with `?` where sizes differ. None if they differ in more than sizes."""
+    if first == second:
+        return first
+    if first.leaf.rank != second.leaf.rank or first.with_shape(()) != second.with_shape(()):
+        return None
+    return first.with_shape(tuple(a if a == b else UNKNOWN for a, b in zip(first.leaf.shape, second.leaf.shape)))
+
+
+def type_of(array: Array) -> TensorType:
+    return TensorType(DType.of(array.dtype), array.shape)
+
+
+def parse_type(text: str) -> TensorType:
+    """Reads an argument's type, such as `f32[B,?,28]`. `Builder.argument` binds its symbols by their names."""
+    match = re.fullmatch(r"\s*(\w+)\s*(?:\[([\w\s?,]*)\])?\s*", text, re.ASCII)
+    if not match:
+        raise ParseError(f"expected a type such as f32[B,?,28], found {text!r}")
+    if match[1] not in DTYPES:
+        raise ParseError(f"unknown element type {match[1]!r} in {text!r}{suggest(match[1], DTYPES)}")
+    shape: list[Size] = []
+    for word in map(str.strip, match[2].split(",") if match[2] and match[2].strip() else []):
+        if word.isdecimal() and len(word) < 19:
+            shape.append(int(word))
+        elif word == "?" or word.isidentifier():
+            shape.append(UNKNOWN if word == "?" else Symbol(name=word).size)
+        else:
+            raise ParseError(f"expected a number, a symbol or ? as a size, found {word!r} in {text!r}")
+    return TensorType(DTYPES[match[1]], tuple(shape))

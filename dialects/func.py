@@ -1,0 +1,88 @@
+"""The `func` dialect: calls, and the variables that outlive one.
+
+A function reads each variable as it stood when the call began. Its writes take effect when the call succeeds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tfc.dialects.core import (
+    UNKNOWN,
+    Array,
+    Builder,
+    Function,
+    OpDef,
+    Rewriter,
+    Size,
+    Symbol,
+    Type,
+    Typing,
+    Value,
+    always,
+    at_least,
+    type_of,
+)
+from tfc.dialects.core.attributes import FUNCTION, TEXT, TYPE
+from tfc.dialects.core.sizes import as_symbol, substitute, symbols
+from tfc.dialects.core.types import join, map_sizes
+
+RANDOM_STATE = "tfc.random"
+"""The variable behind random ops, a u64[2]: the seed, which `compile` sets, and how many draws have been made."""
+
+
+def _call_rule(typing: Typing) -> list[Type]:
+    callee: Function = typing.attrs["callee"]
+    parameters = callee.body.arguments
+    wanted = f"@{callee.name} takes ({', '.join(str(parameter.type) for parameter in parameters)})"
+    typing.require(len(parameters) == len(typing.operands), wanted)
+    typing.require(not any("variable" in op.attrs for op in callee.body.ops), f"@{callee.name} must not use variables")
+    given: dict[Symbol, Size] = {}
+    for position, parameter in enumerate(parameters):
+        typing.require(join(parameter.type, typing.tensor(position)), wanted)
+        for axis, size in enumerate(parameter.shape):
+            symbol, found = as_symbol(size), typing.tensor(position).shape[axis]
+            typing.expect(position, axis, given.setdefault(symbol, found) if symbol else size)
+
+    def seen_by_caller(size: Size) -> Size:
+        return substitute(size, given.__getitem__) if given.keys() >= set(symbols(size)) else UNKNOWN
+
+    return [map_sizes(result.type, seen_by_caller) for result in callee.body.results]
+
+
+def _write_rule(typing: Typing) -> list[Type]:
+    typing.tensor(0)
+    return []
+
+
+call = OpDef(
+    "func.call",
+    "calls a function that is defined above or below; recursion is not allowed",
+    _call_rule,
+    at_least(0),
+    {"callee": FUNCTION},
+    can_fail=always,
+    has_effects=True,
+)
+read_op = OpDef(
+    "func.read",
+    "a variable's value at the start of the call",
+    lambda typing: typing.attrs["type"],
+    0,
+    {"variable": TEXT, "type": TYPE},
+)
+write_op = OpDef(
+    "func.write", "sets a variable, once the call has succeeded", _write_rule, 1, {"variable": TEXT}, has_effects=True
+)
+
+
+def read(builder: Builder, variable: str, initial: Array) -> Value:
+    return builder.emit(read_op, (), {"variable": variable, "type": type_of(initial)})[0]
+
+
+def write(variable: str, value: Value) -> None:
+    value.builder.emit(write_op, [value], {"variable": variable})
+
+
+def inline(builder: Builder, callee: Function, arguments: Sequence[Value]) -> list[Value]:
+    return Rewriter(builder).inline(callee.body, *arguments)

@@ -1,0 +1,150 @@
+"""The `kernel` dialect: fused loop nests, as index maps and a scalar body.
+
+A kernel's region takes one i64 index for each of its `extents` and stands for every point of that space. Kernels
+never fail and never read out of range: the checks of the ops that they replace stay outside, as assertions.
+Tiles, vectors and threads are the backend's business.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfc.dialects.core import (
+    Array,
+    Attrs,
+    Body,
+    Builder,
+    Op,
+    OpDef,
+    Region,
+    TensorType,
+    Type,
+    Typing,
+    Value,
+    always,
+    i64,
+)
+from tfc.dialects.core.attributes import INTS, SIZE, SIZES, TYPE, choice, sequence
+from tfc.dialects.tensor import Elementwise, constant, size
+
+DOT = "dot"
+"""Combines as "add" does, but the body yields two factors, and the product need not be rounded."""
+
+COMBINE = choice("set", "add", "mul", "max", "min", DOT)
+
+
+def _load(x: Array, at: Array | int) -> Array:
+    return np.asarray(x.reshape(-1)[at])
+
+
+def _fold_load(op: Op) -> Value | None:
+    source, at = op.operands[0], op.attrs["at"]
+    if source.constant is not None and isinstance(at, int) and 0 <= at < source.constant.size:
+        return source.builder.constant(source.constant.flat[at])
+    return None if source.rank else source
+
+
+load = OpDef(
+    "kernel.load",
+    "the element at an offset in row-major order, which must be in range",
+    lambda typing: TensorType(typing.tensor(0).dtype),
+    attributes={"at": SIZE},
+    evaluate=_load,
+    fold=_fold_load,
+    can_fail=always,  # Only the checks before it keep it in range, so it must not move ahead of them.
+)
+
+
+def _build(builder: Builder, operands: Sequence[Value], attrs: Attrs, bodies: Sequence[Body]) -> list[Region]:
+    return [builder.build_region([TensorType(i64)] * len(attrs["extents"]), bodies[0])]
+
+
+def _yielded(typing: Typing) -> list[Value]:
+    (body,) = typing.regions
+    for op in body.ops:
+        is_scalar = isinstance(op.definition, Elementwise) or op.definition in (load, size, constant)
+        typing.require(is_scalar and not op.result.rank, f"a kernel's body holds scalar arithmetic, not {op.name}")
+    typing.require(all(value.type == TensorType(value.dtype) for value in body.results), "the body must yield scalars")
+    return body.results
+
+
+def _make_rule(typing: Typing) -> list[Type]:
+    extents, reduced, combines = typing.attrs["extents"], typing.attrs["reduced"], typing.attrs["combine"]
+    typing.axes(reduced, len(extents))
+    values = _yielded(typing)
+    typing.require(DOT not in combines or len(combines) == 1, "a dot product must be a kernel's only result")
+    typing.require(len(values) == len(combines) + (DOT in combines), "the body must yield a value for each result")
+    kept = tuple(extent for axis, extent in enumerate(extents) if axis not in reduced)
+    return [TensorType(value.dtype, extents if how == "set" else kept) for value, how in zip(values, combines)]
+
+
+def _update_rule(typing: Typing) -> Type:
+    target, values = typing.tensor(0), _yielded(typing)
+    wanted = [target.dtype] * (1 + (typing.attrs["combine"] == DOT)) + [i64]
+    typing.require([value.dtype for value in values] == wanted, f"the body must yield {wanted}")
+    return target
+
+
+make = OpDef(
+    "kernel.make",
+    'new tensors: a "set" result holds the yielded value at each point, and any other combines it over `reduced`',
+    _make_rule,
+    0,
+    {"extents": SIZES, "reduced": INTS.optional(()), "combine": sequence("a list of ways", COMBINE)},
+    build_regions=_build,
+    terminators=("kernel.yield",),
+    can_fail=always,
+)
+update = OpDef(
+    "kernel.update",
+    "x with the value that each point yields merged in, in order, at the offset that it yields last",
+    _update_rule,
+    1,
+    {"extents": SIZES, "combine": COMBINE},
+    build_regions=_build,
+    terminators=("kernel.yield",),
+    can_fail=always,
+)
+
+
+def _view_rule(typing: Typing) -> Type:
+    return typing.tensor(0).with_shape(typing.attrs["shape"])
+
+
+def _view(x: Array, at: int, shape: Sequence[int]) -> Array:
+    return x.reshape(-1)[at : at + int(np.prod(shape))].reshape(shape)
+
+
+def _fold_view(op: Op) -> Value | None:
+    source = op.operands[0]
+    if source.type == op.result.type:
+        return source
+    inner = source.made_by(view)
+    return view(inner.operands[0], at=inner.attrs["at"] + op.attrs["at"], shape=op.result.shape) if inner else None
+
+
+view = OpDef(
+    "buffer.view",
+    "a run of x's elements, which must be in range, under a shape; it shares x's memory",
+    _view_rule,
+    attributes={"at": SIZE.optional(0), "shape": SIZES},
+    evaluate=_view,
+    fold=_fold_view,
+    can_fail=always,
+)
+allocate = OpDef(
+    "buffer.allocate",
+    "a tensor whose elements are all written before any is read",
+    lambda typing: typing.attrs["type"],
+    0,
+    {"type": TYPE},
+    evaluate=lambda type: np.zeros(type.shape, type.dtype.numpy),
+    can_fail=always,
+    is_unique=True,
+)
+
+
+def is_kernel(op: Op) -> bool:
+    return op.definition in (make, update)

@@ -1,0 +1,90 @@
+"""The machinery of elementwise ops: one type rule with NumPy's broadcasting, and one way to define them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from tfc.dialects.core import Array, DType, OpDef, Operand, Shape, TensorType, Typing, Value, bool_
+
+FLOAT, INTEGER, NUMBER, BITS, ANY = "f", "iu", "fiu", "iub", "fiub"
+_KIND_NAMES = {FLOAT: "floats", INTEGER: "integers", NUMBER: "numbers", BITS: "integers or bools", ANY: "tensors"}
+
+
+@dataclass(eq=False, repr=False)
+class Elementwise(OpDef):
+    """An op whose result at each index depends on its operands at that index alone."""
+
+    kinds: str = ANY
+    """The NumPy kinds of element type that it takes."""
+    partials: Sequence[Callable[..., Operand] | None] = ()
+    """For each operand, `partial(*operands, result)` is the derivative, or None where that is zero."""
+    cost: int = 1
+    """Roughly how many vector instructions it takes."""
+    conditions: int = 0
+    """How many leading operands are bools whatever the type of the rest."""
+
+    def __call__(self, *operands: Any, **attrs: Any) -> Value:
+        typed = [operand for operand in operands[self.conditions :] if isinstance(operand, Value)]
+        builder = (typed or operands)[0].builder
+        dtype = typed[0].dtype if typed else None
+        values = [item if isinstance(item, Value) else builder.constant(item, dtype) for item in operands]
+        return builder.emit(self, values, attrs)[0]
+
+
+def broadcast_shape(typing: Typing) -> Shape:
+    shapes = [typing.tensor(index).shape for index in range(len(typing.operands))]
+    if all(shape == shapes[0] for shape in shapes):
+        return shapes[0]
+    sizes = []
+    for back in range(max(map(len, shapes)), 0, -1):
+        places = [
+            (at, len(shape) - back) for at, shape in enumerate(shapes) if len(shape) >= back and shape[-back] != 1
+        ]
+        sizes.append(typing.agree(places) if places else 1)
+    return tuple(sizes)
+
+
+def _rule(kinds: str, result: DType | None, typing: Typing) -> TensorType:
+    typing.same_dtype(*range(len(typing.operands)))
+    dtype = typing.tensor(0).dtype
+    typing.require(dtype.numpy.kind in kinds, f"operands must be {_KIND_NAMES[kinds]}")
+    return TensorType(result or dtype, broadcast_shape(typing))
+
+
+def define(
+    name: str,
+    summary: str,
+    kinds: str,
+    evaluate: Callable[..., Any],
+    *partials: Callable[..., Operand] | None,
+    compares: bool = False,
+    **more: Any,
+) -> Elementwise:
+    """An op with one operand for each of `partials`, all of one element type."""
+    rule = partial(_rule, kinds, bool_ if compares else None)
+    return Elementwise(
+        f"tensor.{name}", summary, rule, len(partials), evaluate=evaluate, kinds=kinds, partials=partials, **more
+    )
+
+
+def uniform(value: Value) -> Array | None:
+    """The one number that fills `value`, if it is evident."""
+    while value.op and value.op.definition.locate and not value.op.definition.writes and not value.op.can_fail:
+        value = value.op.operands[0]
+    array = value.constant
+    if array is None or not array.size:
+        return None
+    first = array[(0,) * array.ndim + (...,)]
+    if (
+        first.tobytes() != array[(-1,) * array.ndim + (...,)].tobytes()
+        or array.tobytes() != first.tobytes() * array.size
+    ):
+        return None
+    return first
+
+
+def is_zero(value: Value) -> bool:
+    return not value.is_list and (number := uniform(value)) is not None and bool(number == 0)

@@ -1,0 +1,92 @@
+"""Math functions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfc.dialects.core import Array, Op, Operand, RunError, Value
+from tfc.dialects.tensor import basics, layout, reductions
+from tfc.dialects.tensor.arithmetic import eq, select
+from tfc.dialects.tensor.elementwise import FLOAT, NUMBER, Elementwise, define, uniform
+
+NEGATIVE_POWER = "an integer cannot be raised to a negative power"
+ERF_SLOPE = 2 / math.sqrt(math.pi)
+
+
+def _function(name: str, summary: str, evaluate: Callable[..., Any], *partials: Callable[..., Operand]) -> Elementwise:
+    """The reference computes in f64 and rounds once."""
+
+    def rounded(*operands: Array) -> Array:
+        return np.asarray(evaluate(*(x.astype(np.float64) for x in operands)), np.float64).astype(operands[0].dtype)
+
+    return define(name, summary, FLOAT, rounded, *partials, cost=16)
+
+
+def _sigmoid(x: Array) -> Any:
+    tail = np.exp(-np.abs(x))
+    return np.where(x < 0, tail, 1) / (1 + tail)
+
+
+def _power(x: Array, y: Array) -> Any:
+    if y.dtype.kind == "i" and (np.broadcast_arrays(x, y)[1] < 0).any():
+        raise RunError(NEGATIVE_POWER)
+    if y.dtype.kind != "f":
+        return np.power(x, np.maximum(y, 0))
+    # NumPy takes a square root for a scalar exponent of one half, which differs at -0 and -inf.
+    return np.float_power(x.astype(np.float64), y.astype(np.float64)).astype(x.dtype)
+
+
+def _fold_power(op: Op) -> Value | None:
+    base, exponent = op.operands[0], uniform(op.operands[1])
+    if exponent is None or exponent not in (1, 2):
+        return None
+    return layout.broadcast_to(base if exponent == 1 else base * base, op.result.shape)
+
+
+def _guard_power(op: Op) -> None:
+    basics.assert_(reductions.all_(layout.broadcast_to(op.operands[1] >= 0, op.result.shape)), NEGATIVE_POWER)
+
+
+sqrt = define("sqrt", "the square root", FLOAT, np.sqrt, lambda x, z: 0.5 / z, cost=6)
+exp = _function("exp", "e to the power x", np.exp, lambda x, z: z)
+expm1 = _function("expm1", "exp(x) - 1, accurate near 0", np.expm1, lambda x, z: exp(x))
+log = _function("log", "the natural logarithm", np.log, lambda x, z: 1 / x)
+log1p = _function("log1p", "log(1 + x), accurate near 0", np.log1p, lambda x, z: 1 / (1 + x))
+sigmoid = _function("sigmoid", "1 / (1 + exp(-x))", _sigmoid, lambda x, z: z * (1 - z))
+tanh = _function("tanh", "the hyperbolic tangent", np.tanh, lambda x, z: 1 - z * z)
+sinh = _function("sinh", "the hyperbolic sine", np.sinh, lambda x, z: cosh(x))
+cosh: Elementwise = _function("cosh", "the hyperbolic cosine", np.cosh, lambda x, z: sinh(x))
+asinh = _function("asinh", "the inverse of sinh", np.arcsinh, lambda x, z: 1 / cosh(z))
+acosh = _function("acosh", "the inverse of cosh", np.arccosh, lambda x, z: 1 / sinh(z))
+atanh = _function("atanh", "the inverse of tanh", np.arctanh, lambda x, z: 1 / (1 - x * x))
+sin = _function("sin", "the sine", np.sin, lambda x, z: cos(x))
+cos: Elementwise = _function("cos", "the cosine", np.cos, lambda x, z: -sin(x))
+tan = _function("tan", "the tangent", np.tan, lambda x, z: 1 + z * z)
+asin = _function("asin", "the inverse of sin", np.arcsin, lambda x, z: 1 / sqrt(1 - x * x))
+acos = _function("acos", "the inverse of cos", np.arccos, lambda x, z: -1 / sqrt(1 - x * x))
+atan = _function("atan", "the inverse of tan", np.arctan, lambda x, z: 1 / (1 + x * x))
+atan2 = _function(
+    "atan2",
+    "the angle of the point whose height is the first operand",
+    np.arctan2,
+    lambda y, x, z: x / (x * x + y * y),
+    lambda y, x, z: -y / (x * x + y * y),
+)
+erf = _function("erf", "the error function", np.frompyfunc(math.erf, 1, 1), lambda x, z: ERF_SLOPE * exp(-(x * x)))
+erfc = _function("erfc", "1 - erf(x)", np.frompyfunc(math.erfc, 1, 1), lambda x, z: -ERF_SLOPE * exp(-(x * x)))
+pow_: Elementwise = define(
+    "pow",
+    "x to the power y",
+    NUMBER,
+    _power,
+    lambda x, y, z: y * pow_(x, select(eq(y, 0), 1, y - 1)),
+    lambda x, y, z: z * log(select(x > 0, x, 1)),
+    cost=40,
+    fold=_fold_power,
+    can_fail=lambda op: op.result.dtype.is_signed,
+    guard=_guard_power,
+)

@@ -1,0 +1,103 @@
+"""Reductions over axes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tfc.dialects.core import Array, DType, Op, OpDef, TensorType, Typing, Value, bool_, i64
+from tfc.dialects.core.attributes import INTS
+from tfc.dialects.tensor import arithmetic, layout
+
+UFUNCS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+
+
+@dataclass(eq=False, repr=False)
+class Reduction(OpDef):
+    combine: str = "add"
+
+
+def identity(combine: str, dtype: DType) -> Any:
+    """What a reduction over nothing gives."""
+    if combine in ("add", "mul"):
+        return int(combine == "mul")
+    if dtype.is_integer:
+        limits = np.iinfo(dtype.numpy)
+        return limits.min if combine == "max" else limits.max
+    lowest, highest = (-np.inf, np.inf) if dtype.is_float else (False, True)
+    return lowest if combine == "max" else highest
+
+
+def reduce_array(combine: str, x: Array, axes: Sequence[int]) -> Array:
+    """The reference sums floats in f64, so that its own rounding does not count against a backend."""
+    wide = np.float64 if x.dtype.kind == "f" and combine == "add" else np.float32 if x.dtype == np.float16 else x.dtype
+    start = identity(combine, DType.of(x.dtype))
+    return np.asarray(UFUNCS[combine].reduce(x, axis=tuple(axes), dtype=wide, initial=start)).astype(x.dtype)
+
+
+def _rule(combine: str, typing: Typing) -> TensorType:
+    source, axes = typing.tensor(0), typing.attrs["axes"]
+    typing.axes(axes, source.rank)
+    typing.require(source.dtype is not bool_ or combine in ("max", "min"), "the operand must hold numbers")
+    return source.with_shape(tuple(size for axis, size in enumerate(source.shape) if axis not in axes))
+
+
+def _fold(op: Op) -> Value | None:
+    source = op.operands[0]
+    return layout.squeeze(source, *op.attrs["axes"]) if all(source.shape[a] == 1 for a in op.attrs["axes"]) else None
+
+
+def _spread(op: Op, reduced: Value) -> Value:
+    return layout.expand_dims(reduced, *op.attrs["axes"])
+
+
+def _sum_vjp(op: Op, cotangent: Value, position: int) -> Value:
+    return layout.broadcast_to(_spread(op, cotangent), op.operands[0].shape)
+
+
+def _extreme_vjp(op: Op, cotangent: Value, position: int) -> Value:
+    """Those that tie for the extreme share its cotangent."""
+    wins = arithmetic.eq(op.operands[0], _spread(op, op.result))
+    ties = reduce_sum(arithmetic.cast(wins, dtype=cotangent.dtype), **op.attrs)
+    return arithmetic.select(wins, _spread(op, cotangent / ties), 0)
+
+
+def _product_vjp(op: Op, cotangent: Value, position: int) -> Value:
+    """The product of the others. Zeros stay out of the division, and come back as a sum, which is right to second
+    order: beside one zero the product is linear in it, and beside two it is flat."""
+    x = op.operands[0]
+    is_zero = arithmetic.eq(x, 0)
+    nonzero, zero = arithmetic.select(is_zero, 1, x), arithmetic.select(is_zero, x, 0)
+    counted = arithmetic.cast(is_zero, dtype=i64)
+    other_zeros = _spread(op, reduce_sum(counted, **op.attrs)) - counted
+    lone_zero = arithmetic.select(arithmetic.eq(other_zeros, 1), _spread(op, reduce_sum(zero, **op.attrs)) - zero, 0)
+    others = _spread(op, cotangent * reduce_prod(nonzero, **op.attrs)) / nonzero
+    return others * arithmetic.select(arithmetic.eq(other_zeros, 0), 1, lone_zero)
+
+
+def _define(name: str, summary: str, combine: str, vjp: Callable[[Op, Value, int], Value], **more: Any) -> Reduction:
+    return Reduction(
+        f"tensor.reduce_{name}",
+        summary,
+        partial(_rule, combine),
+        attributes={"axes": INTS},
+        evaluate=partial(reduce_array, combine),
+        vjp=vjp,
+        fold=_fold,
+        combine=combine,
+        **more,
+    )
+
+
+reduce_sum = _define("sum", "the sum over `axes`", "add", _sum_vjp, symbolic=lambda x, axes: x.sum(axes))
+reduce_prod = _define("prod", "the product over `axes`", "mul", _product_vjp, symbolic=lambda x, axes: x.prod(axes))
+reduce_max = _define("max", "the greatest over `axes`; NaN wins; for bools, any", "max", _extreme_vjp)
+reduce_min = _define("min", "the least over `axes`; NaN wins; for bools, all", "min", _extreme_vjp)
+
+
+def all_(x: Value) -> Value:
+    return reduce_min(x, axes=range(x.rank)) if x.rank else x

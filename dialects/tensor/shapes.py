@@ -1,0 +1,57 @@
+"""Arithmetic on sizes beyond polynomials, and shapes as tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfc.dialects.core import Builder, DType, OpDef, Shape, Size, Value, as_size, i64
+from tfc.dialects.core.sizes import divide_exactly
+from tfc.dialects.tensor import arithmetic, indexing, layout
+
+
+def compute_size(builder: Builder, op: OpDef, *sizes: Size) -> Size:
+    """An elementwise op, such as `floordiv` or `maximum`, on sizes."""
+    if op is arithmetic.floordiv and (quotient := divide_exactly(*sizes)) is not None:
+        return quotient
+    return as_size(op(*map(builder.size, sizes)))
+
+
+def sizes_of(vector: Value) -> Shape:
+    """The elements of an integer tensor of static shape, in row-major order, as sizes."""
+    if vector.content is not None:
+        return tuple(vector.content.flat)
+    count = vector.type.leaf.count
+    flat = layout.reshape(vector, shape=[count])
+    assert isinstance(count, int)
+    return tuple(as_size(indexing.row(flat, index)) for index in range(count))
+
+
+def size_vector(builder: Builder, sizes: Sequence[Size], dtype: DType = i64) -> Value:
+    if all(isinstance(size, int) for size in sizes):
+        return builder.constant(np.array(sizes, np.int64).astype(dtype.numpy))
+    return layout.stack([builder.constant(size, dtype) for size in sizes])
+
+
+def common_size(builder: Builder, first: Size, second: Size) -> Size:
+    """The size that two broadcast to, where one that is unknown may turn out to be 1."""
+    if first in (1, second) or (isinstance(second, int) and second != 1 and not isinstance(first, int)):
+        return second
+    return first if second == 1 or isinstance(first, int) else compute_size(builder, arithmetic.meet, first, second)
+
+
+def align(*values: Value) -> list[Value]:
+    """Makes run-time broadcasts explicit, leaving to an elementwise op those that the types show."""
+    builder, rank = values[0].builder, max(value.rank for value in values)
+    shape: list[Size] = [1] * rank
+    for value in values:
+        for axis, size in enumerate(value.shape, rank - value.rank):
+            shape[axis] = common_size(builder, shape[axis], size)
+
+    def aligned(value: Value) -> Value:
+        # Two numbers that differ are left for the op to refuse.
+        pairs = zip(value.shape, shape[rank - value.rank :])
+        return layout.broadcast_to(value, [own if isinstance(own, int) else common for own, common in pairs])
+
+    return [aligned(value) for value in values]

@@ -1,0 +1,1 @@
+"""Ways into the IR: TensorFlow graphs and traced Python."""

@@ -1,0 +1,1 @@
+"""Traces NumPy code to IR."""

@@ -1,0 +1,1 @@
+"""TensorFlow's ops, expanded into primitives."""
