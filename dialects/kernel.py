@@ -43,10 +43,12 @@ def _fold_load(op: Op) -> Value | None:
     source, at = op.operands[0], op.attrs["at"]
     if source.constant is not None and isinstance(at, int) and 0 <= at < source.constant.size:
         return source.builder.constant(source.constant.flat[at])
+    if inner := source.made_by(view):
+        return load(inner.operands[0], at=inner.attrs["at"] + at)
     return None if source.rank else source
 
 
-load = OpDef(
+load: OpDef = OpDef(
     "kernel.load",
     "the element at an offset in row-major order, which must be in range",
     lambda typing: TensorType(typing.tensor(0).dtype),
@@ -82,6 +84,7 @@ def _make_rule(typing: Typing) -> list[Type]:
 
 def _update_rule(typing: Typing) -> Type:
     target, values = typing.tensor(0), _yielded(typing)
+    typing.axes(typing.attrs["disjoint"], len(typing.attrs["extents"]))
     wanted = [target.dtype] * (1 + (typing.attrs["combine"] == DOT)) + [i64]
     typing.require([value.dtype for value in values] == wanted, f"the body must yield {wanted}")
     return target
@@ -99,10 +102,11 @@ make = OpDef(
 )
 update = OpDef(
     "kernel.update",
-    "x with the value that each point yields merged in, in order, at the offset that it yields last",
+    "x with the value that each point yields merged in, in order, at the offset that it yields last; "
+    "points that differ along a `disjoint` axis never share an offset",
     _update_rule,
     1,
-    {"extents": SIZES, "combine": COMBINE},
+    {"extents": SIZES, "combine": COMBINE, "disjoint": INTS.optional(())},
     build_regions=_build,
     terminators=("kernel.yield",),
     can_fail=always,
@@ -125,7 +129,7 @@ def _fold_view(op: Op) -> Value | None:
     return view(inner.operands[0], at=inner.attrs["at"] + op.attrs["at"], shape=op.result.shape) if inner else None
 
 
-view = OpDef(
+view: OpDef = OpDef(
     "buffer.view",
     "a run of x's elements, which must be in range, under a shape; it shares x's memory",
     _view_rule,

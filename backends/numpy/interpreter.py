@@ -40,7 +40,7 @@ class Interpreter:
                 raise RunError(f"{op.name}: out of memory", op.location) from None
             except RunError as error:
                 if error.location is NOWHERE and not op.regions:
-                    raise RunError(f"{op.name}: {error.message}", op.location) from None
+                    raise RunError(f"{op.blame}: {error.message}", op.location) from None
                 raise
             self.values.update(zip(op.results, results, strict=True))
         return [self.values[result] for result in region.results]

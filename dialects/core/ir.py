@@ -134,6 +134,11 @@ class Op:
         return self.definition.name
 
     @property
+    def blame(self) -> str:
+        """The name that its failures are reported under."""
+        return self.attrs.get("blame") or self.name
+
+    @property
     def result(self) -> Value:
         (result,) = self.results
         return result

@@ -107,17 +107,18 @@ def fill_message(message: str, shown: Sequence[object]) -> str:
     return message
 
 
-def _check(condition: Array, *shown: Array, message: str) -> None:
+def _check(condition: Array, *shown: Array, message: str, blame: str) -> None:
     if not condition:
         raise RunError(fill_message(message, shown))
 
 
 assertion = OpDef(
     "tensor.assert",
-    "fails with the message unless the condition holds; further operands fill each `{}` in it",
+    "fails with the message unless the condition holds; further operands fill each `{}` in it, and `blame` "
+    "names the op that it checks for",
     _assert_rule,
     at_least(1),
-    {"message": TEXT.optional("assertion failed")},
+    {"message": TEXT.optional("assertion failed"), "blame": TEXT.optional("")},
     evaluate=_check,
     has_effects=True,
     can_fail=always,

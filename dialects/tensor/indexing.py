@@ -100,7 +100,7 @@ def _check_slice(typing: Typing, sizes: Shape) -> None:
         last = start + (size - 1) * step
         low, high = (start, last) if step > 0 else (last, start)
         message = "indices {} to {} are out of range for the size {}"
-        typing.need(message, start, last, whole, nonnegative=[low, whole - 1 - high], unless_zero=(size,))
+        typing.need(message, start, last, whole, nonnegative=[low, whole - 1 - high, whole - size], unless_zero=(size,))
 
 
 def _slice_rule(typing: Typing) -> TensorType:

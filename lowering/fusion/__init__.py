@@ -1,1 +1,6 @@
-"""Turns tensor ops into kernels."""
+"""Turns tensor ops into kernels: `checks` takes out what can fail, `demand` and `plan` decide, `emit` builds."""
+
+from tfc.lowering.fusion.checks import separate_checks
+from tfc.lowering.fusion.emit import fuse
+
+__all__ = ["fuse", "separate_checks"]

@@ -1,0 +1,72 @@
+"""Puts an assertion before each op that can fail, so that the kernels which replace it need check nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+
+from tfc.dialects import tensor
+from tfc.dialects.core import Builder, Function, Need, Op, Region, Rewriter, Shape, Value, f64
+from tfc.dialects.core.sizes import is_nonnegative
+from tfc.dialects.core.types import MAX_ELEMENTS
+
+
+def separate_checks(function: Function) -> Function:
+    return _Checker().function(function)
+
+
+class _Checker(Rewriter):
+    def __init__(self) -> None:
+        super().__init__()
+        self.asserted: dict[Value, Region] = {}
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if op.definition is tensor.assertion or op.regions or not (op.needs or op.definition.guard):
+            return self.copy(op)
+        # The sizes come first: until they hold, the op's own result means nothing.
+        for need in op.needs:
+            self.check(op, self.holds(need), need.message, tuple(map(self.size, need.shown)))
+        if op.needs and not op.result.is_list:
+            self.check_count(op, tuple(map(self.size, op.result.shape)))
+        if op.definition.guard and op.definition.can_fail(op):
+            with self.builder.nested() as scratch:
+                unbuilt = Op(op.definition, self.operands(op), self.attrs(op), location=op.location)
+                unbuilt.results = (Value(op.result.type.with_shape(tuple(map(self.size, op.result.shape))), scratch),)
+                op.definition.guard(unbuilt)
+            _Blamer(self.builder, op.name).inline(scratch)
+        return self.copy(op)
+
+    def holds(self, need: Need) -> Value:
+        def scalars(sizes: Shape) -> list[Value]:
+            return [self.builder.size(self.size(size)) for size in sizes]
+
+        in_range = reduce(tensor.and_, [size >= 0 for size in scalars(need.nonnegative)])
+        return reduce(tensor.or_, [tensor.eq(size, 0) for size in scalars(need.unless_zero)], in_range)
+
+    def check_count(self, op: Op, shape: Shape) -> None:
+        """Sizes that come from data may be large enough for their product to wrap round."""
+        if len(shape) > 1 and not all(map(is_nonnegative, shape)):
+            count = reduce(tensor.mul, [tensor.cast(self.builder.size(size), dtype=f64) for size in shape])
+            self.check(op, count <= MAX_ELEMENTS, "out of memory", ())
+
+    def check(self, op: Op, condition: Value, message: str, shown: Shape) -> None:
+        builder = self.builder
+        if self.asserted.get(condition) in builder.open_regions:
+            return
+        if condition.constant is None or not condition.constant:
+            values = [builder.size(size) for size in shown]
+            builder.emit(tensor.assertion, [condition, *values], {"message": message, "blame": op.name})
+            self.asserted[condition] = builder.region
+
+
+class _Blamer(Rewriter):
+    """Has a guard's assertions fail in the name of the op that they guard."""
+
+    def __init__(self, builder: Builder, name: str) -> None:
+        super().__init__(builder)
+        self.name = name
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if op.definition is tensor.assertion:
+            return self.builder.emit(op.definition, self.operands(op), {**op.attrs, "blame": self.name})
+        return self.copy(op)

@@ -1,0 +1,142 @@
+"""Works backwards through a function to find how each tensor is read, and so which must be in memory."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from tfc.dialects import scf, tensor
+from tfc.dialects.core import Op, Region, Shape, Size, Symbol, Value
+from tfc.dialects.core.sizes import divide_exactly
+from tfc.dialects.tensor.layout import flat_index, split_groups
+
+
+@dataclass
+class Demand:
+    """How a value is read, by the ops that use it and through the views of it."""
+
+    readers: int = 0
+    whole_readers: int = 0
+    """Those that read all of it, as opposed to a slice."""
+    in_memory: bool = False
+    repeated: bool = False
+    """An element is read many times: under a broadcast, by a window, or in each trip of a loop."""
+    by_strides: bool = False
+    """A contraction reads it, so each element must be a plain load."""
+    overwritten: bool = False
+    """It may be updated in place, so nothing should still be waiting to read it."""
+
+
+def is_view(op: Op) -> bool:
+    return op.definition.locate is not None and not op.definition.writes
+
+
+def is_elementwise(op: Op) -> bool:
+    return isinstance(op.definition, tensor.Elementwise)
+
+
+def keeps_order(op: Op) -> bool:
+    return op.definition in (tensor.reshape, tensor.expect)
+
+
+def needs_flat_operand(op: Op) -> bool:
+    return op.definition is tensor.reshape and split_groups(op.operands[0].shape, op.result.shape) is None
+
+
+def run_start(op: Op) -> Size | None:
+    """For a view that is one unbroken run of its operand's elements, where the run starts."""
+    if keeps_order(op):
+        return 0 if op.operands[0].rank else None
+    if op.definition is not tensor.slice or not op.definition.locate:
+        return None
+    shape, source = op.result.shape, op.operands[0].shape
+    index: Shape = tuple(0 if size == 1 else Symbol().size for size in shape)
+    start = flat_index(op.attrs["starts"], source)
+    offset = flat_index(op.definition.locate(op, index, lambda value, at: 0), source)
+    return start if offset - start == flat_index(index, shape) else None
+
+
+def _underlying(value: Value) -> Value:
+    while value.op and keeps_order(value.op):
+        value = value.op.operands[0]
+    return value
+
+
+class Demands:
+    def __init__(self, body: Region) -> None:
+        self.of: dict[Value, Demand] = defaultdict(Demand)
+        self.aliases: dict[Op, Size] = {}
+        """The views that share their operand's memory, each with its start."""
+        self._region(body)
+
+    def _region(self, region: Region) -> None:
+        for result in region.results:
+            self.of[result].in_memory = True
+        for op in reversed(region.ops):
+            for inner in op.regions:
+                self._region(inner)
+            self._op(op, region)
+
+    def _op(self, op: Op, region: Region) -> None:
+        if is_view(op):
+            self._view(op, region)
+        elif is_elementwise(op):
+            for operand in op.operands:
+                self._read(operand, region, repeated=operand.shape != op.result.shape)
+        elif op.definition is tensor.contract:
+            for operand in op.operands:
+                self._read(operand, region, repeated=True).by_strides = True
+        elif isinstance(op.definition, tensor.Reduction) or op.definition is tensor.concat:
+            for operand in op.operands:
+                self._read(operand, region)
+        elif op.definition.writes:
+            target, values, *indices = op.operands
+            self._consume(target)
+            self._read(values, region)
+            for operand in indices:
+                self._read(operand, region, repeated=operand.shape != values.shape)
+        elif scf.Loop.of(op):
+            for operand in op.operands:
+                self._consume(operand)
+        else:
+            for operand in op.operands:
+                self.of[operand].in_memory = True
+
+    def _read(self, value: Value, region: Region, repeated: bool = False) -> Demand:
+        demand = self.of[value]
+        demand.readers += 1
+        demand.whole_readers += 1
+        demand.repeated |= repeated or value.region is not region
+        return demand
+
+    def _consume(self, value: Value) -> None:
+        self.of[value].in_memory = True
+        self.of[_underlying(value)].overwritten = True
+
+    def _view(self, op: Op, region: Region) -> None:
+        own, (source, *indices) = self.of[op.result], op.operands
+        is_part = op.definition is tensor.slice or bool(indices)
+        spreads = not is_part and divide_exactly(op.result.type.leaf.count, source.type.leaf.count) != 1
+        underlying = _underlying(source)
+        own.in_memory |= (is_part and self.of[underlying].overwritten) or (bool(indices) and own.by_strides)
+        if not op.result.rank:
+            own = Demand(in_memory=True)
+        elif own.in_memory and (start := run_start(op)) is not None and not (is_part and self._may_change(underlying)):
+            self.aliases[op] = start
+            self.of[source].in_memory = True
+            return
+
+        passed = Demand(readers=1, whole_readers=1) if own.in_memory else own
+        demand = self.of[source]
+        demand.readers += passed.readers
+        demand.whole_readers += 0 if op.definition is tensor.slice else passed.whole_readers
+        demand.repeated |= passed.repeated or spreads or bool(indices) or source.region is not region
+        demand.by_strides |= passed.by_strides
+        demand.in_memory |= needs_flat_operand(op)
+        for operand in indices:
+            self._read(operand, region, repeated=True)
+
+    def _may_change(self, value: Value) -> bool:
+        """A part that shared this value's memory would force a copy of the whole when it is next written."""
+        is_carried = bool(value.op.regions or value.op.definition.writes) if value.op else value.region.depth > 0
+        return is_carried or self.of[value].overwritten

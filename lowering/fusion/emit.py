@@ -1,0 +1,173 @@
+"""Builds the kernels of a `Plan`. The function must have been through `separate_checks`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from tfc.dialects import kernel, tensor
+from tfc.dialects.core import Function, Op, Region, Rewriter, Shape, Size, TensorType, Value, as_size, i64
+from tfc.dialects.core.sizes import symbols
+from tfc.dialects.tensor.contraction import labels
+from tfc.dialects.tensor.layout import flat_index
+from tfc.lowering.fusion.demand import is_elementwise, is_view
+from tfc.lowering.fusion.plan import Plan, Step
+
+Point = Callable[["_Elements", Shape], Sequence[Value]]
+"""Builds what a kernel yields at one index."""
+
+
+def fuse(function: Function) -> Function:
+    return _Fuser(Plan(function.body)).function(function)
+
+
+class _Fuser(Rewriter):
+    def __init__(self, plan: Plan) -> None:
+        super().__init__()
+        self.plan = plan
+
+    def inline(self, region: Region, *arguments: Value) -> list[Value]:
+        self.bind(region.arguments, arguments)
+        for step in self.plan.steps[region]:
+            if step.extents is not None:
+                with self.builder.at(step.members[-1].location):
+                    self.cluster(step, self.shape(step.extents))
+            for op in step.after if step.extents is not None else [*step.members, *step.after]:
+                self.visit(op)
+        return [self.value(result) for result in region.results]
+
+    def shape(self, shape: Shape) -> Shape:
+        return tuple(map(self.size, shape))
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if product := self.plan.accumulations.get(op):
+            with self.builder.at(product.location):
+                return [self.contract(product, next(value for value in op.operands if value.op is not product))]
+        if op in self.plan.demands.aliases:
+            start = self.size(self.plan.demands.aliases[op])
+            return [kernel.view(self.value(op.operands[0]), at=start, shape=self.shape(op.result.shape))]
+        if is_view(op):
+            return [_Elements(self).compute(op, ())]
+        if op.definition is tensor.contract:
+            return [self.contract(op, None)]
+        if op.definition is tensor.concat:
+            return [self.concat(op)]
+        return [self.write(op)] if op.definition.writes else self.copy(op)
+
+    def body(self, point: Point) -> Callable[..., Sequence[Value]]:
+        return lambda *index: point(_Elements(self), tuple(map(as_size, index)))
+
+    def cluster(self, step: Step, extents: Shape) -> None:
+        stored = [op for op in step.members if op.result in self.plan.stored]
+        if not stored:
+            return  # Only their sizes were used.
+
+        def point(elements: _Elements, index: Shape) -> list[Value]:
+            yielded = {}
+            for op in step.members:
+                if isinstance(op.definition, tensor.Reduction):
+                    yielded[op] = elements.read(op.operands[0], index)
+                else:
+                    yielded[op] = elements.members[op.result] = elements.compute(op, index)
+            return [yielded[op] for op in stored]
+
+        combine = [op.definition.combine if isinstance(op.definition, tensor.Reduction) else "set" for op in stored]
+        attrs = {"extents": extents, "reduced": step.reduced or (), "combine": combine}
+        self.bind([op.result for op in stored], self.builder.emit(kernel.make, (), attrs, [self.body(point)]))
+
+    def contract(self, op: Op, onto: Value | None) -> Value:
+        *words, kept = labels(op.attrs["spec"])
+        sizes = {label: size for word, side in zip(words, op.operands) for label, size in zip(word, side.shape)}
+        order = [*kept, *(label for label in sizes if label not in kept)]
+        extents = self.shape(tuple(sizes[label] for label in order))
+
+        def factors(elements: _Elements, index: Shape) -> list[Value]:
+            at = dict(zip(order, index))
+            return [elements.read(side, tuple(at[label] for label in word)) for word, side in zip(words, op.operands)]
+
+        if onto is not None:
+            return self.update(self.value(onto), extents, kernel.DOT, factors, lambda _, index: index[: len(kept)])
+        attrs = {"extents": extents, "reduced": range(len(kept), len(order)), "combine": [kernel.DOT]}
+        return self.builder.emit(kernel.make, (), attrs, [self.body(factors)])[0]
+
+    def concat(self, op: Op) -> Value:
+        type = TensorType(op.result.dtype, self.shape(op.result.shape))
+        (joined,), axis = self.builder.emit(kernel.allocate, (), {"type": type}), op.attrs["axis"]
+        start: Size = 0
+        for part in op.operands:
+            joined = self.insert(joined, part, axis, start)
+            start += self.size(part.shape[axis])
+        return joined
+
+    def insert(self, target: Value, part: Value, axis: int, start: Size) -> Value:
+        def locate(elements: _Elements, index: Shape) -> Shape:
+            return (*index[:axis], index[axis] + start, *index[axis + 1 :])
+
+        return self.update(target, self.shape(part.shape), "set", lambda e, index: [e.read(part, index)], locate)
+
+    def write(self, op: Op) -> Value:
+        target, values = op.operands[:2]
+        return self.update(
+            self.value(target),
+            self.shape(values.shape),
+            op.attrs["combine"],
+            lambda elements, index: [elements.read(values, index)],
+            lambda elements, index: elements.locate(op, index),
+        )
+
+    def update(
+        self, target: Value, extents: Shape, combine: str, point: Point, locate: Callable[[_Elements, Shape], Shape]
+    ) -> Value:
+        with self.builder.nested() as region:
+            index = tuple(as_size(self.builder.argument(TensorType(i64))) for _ in extents)
+            elements = _Elements(self)
+            place = locate(elements, index)
+            region.results = [*point(elements, index), self.builder.size(flat_index(place, target.shape))]
+        # An axis that alone decides one coordinate keeps its points apart.
+        deciders = [[symbol.size for symbol in symbols(size) if symbol.value.region is region] for size in place]
+        disjoint = tuple(axis for axis, at in enumerate(index) if [at] in deciders)
+        attrs = {"extents": extents, "combine": combine, "disjoint": disjoint}
+        return self.builder.attach(kernel.update, [target], attrs, [region])[0]
+
+
+class _Elements:
+    """Builds single elements of the old function's tensors, inside one kernel."""
+
+    def __init__(self, fuser: _Fuser) -> None:
+        self.fuser = fuser
+        self.members: dict[Value, Value] = {}
+        self.known: dict[tuple[Value, Shape], Value] = {}
+
+    def read(self, value: Value, index: Shape) -> Value:
+        if value in self.members:
+            return self.members[value]
+        if (value, index) not in self.known:
+            if value.op and value in self.fuser.plan.inlined:
+                element = self.compute(value.op, index)
+            else:
+                element = kernel.load(self.fuser.value(value), at=flat_index(index, self.fuser.shape(value.shape)))
+            self.known[value, index] = element
+        return self.known[value, index]
+
+    def compute(self, op: Op, index: Shape) -> Value:
+        builder = self.fuser.builder
+        if op.definition is tensor.iota:
+            return builder.size(index[0])
+        if not is_elementwise(op):
+            return self.read(op.operands[0], self.locate(op, index))
+        operands = []
+        for operand in op.operands:
+            own = zip(index[len(index) - operand.rank :], operand.shape)
+            operands.append(self.read(operand, tuple(0 if size == 1 else at for at, size in own)))
+        return builder.emit(op.definition, operands, op.attrs)[0]
+
+    def locate(self, op: Op, index: Shape) -> Shape:
+        """Applies the op's index map, with its sizes in the new function's terms."""
+        assert op.definition.locate
+        fuser, region = self.fuser, self.fuser.builder.region
+        stand_ins = {
+            Value(old.type.with_shape(fuser.shape(old.shape)), region): old for old in (*op.operands, op.result)
+        }
+        *operands, result = stand_ins
+        translated = Op(op.definition, operands, fuser.attrs(op))
+        translated.results = (result,)
+        return op.definition.locate(translated, index, lambda value, at: as_size(self.read(stand_ins[value], at)))
