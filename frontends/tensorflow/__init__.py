@@ -1,1 +1,5 @@
 """Imports TensorFlow models."""
+
+from tfc.frontends.tensorflow.importer import import_model
+
+__all__ = ["import_model"]
