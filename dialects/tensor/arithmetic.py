@@ -104,6 +104,11 @@ def _scale(x: Array, y: Array) -> Any:
     return np.where((x == 0) | (y == 0), x.dtype.type(0), x * y)
 
 
+def _extreme(wins: np.ufunc, x: Array, y: Array) -> Any:
+    """Between 0 and -0 this gives y, where NumPy's choice depends on the type and the CPU."""
+    return np.where(wins(x, y) | (x != x), x, y)
+
+
 def _extreme_vjp(op: Op, cotangent: Value, position: int) -> Value:
     """A tie goes to the first operand, as in TensorFlow."""
     first_wins = (ge if op.definition is maximum else le)(*op.operands)
@@ -172,10 +177,24 @@ rem = _division("rem", "the remainder with the sign of x", np.fmod, _one, lambda
 abs_ = define("abs", "the magnitude of x", NUMBER, np.abs, lambda x, z: sign(x))
 sign: Elementwise = define("sign", "-1, 0 or 1; NaN stays NaN", NUMBER, np.sign, None, cost=3)
 maximum = define(
-    "max", "the greater; NaN wins", ANY, np.maximum, None, None, vjp=_extreme_vjp, fold=partial(_fold_extreme, 1)
+    "max",
+    "the greater; NaN wins",
+    ANY,
+    partial(_extreme, np.greater),
+    None,
+    None,
+    vjp=_extreme_vjp,
+    fold=partial(_fold_extreme, 1),
 )
 minimum = define(
-    "min", "the lesser; NaN wins", ANY, np.minimum, None, None, vjp=_extreme_vjp, fold=partial(_fold_extreme, -1)
+    "min",
+    "the lesser; NaN wins",
+    ANY,
+    partial(_extreme, np.less),
+    None,
+    None,
+    vjp=_extreme_vjp,
+    fold=partial(_fold_extreme, -1),
 )
 floor = define("floor", "x rounded down", FLOAT, np.floor, None)
 ceil = define("ceil", "x rounded up", FLOAT, np.ceil, None)

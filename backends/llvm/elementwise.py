@@ -1,0 +1,188 @@
+"""LLVM code for the elementwise ops, on scalars and on vectors of any length. Every lane gives the same bits."""
+
+from __future__ import annotations
+
+import operator
+import struct
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from tfc.backends.llvm.code import Code, Reg, literal
+from tfc.backends.llvm.math import exact, half, integers
+from tfc.backends.llvm.math.real import Real, library, multiply_add
+from tfc.dialects import tensor
+from tfc.dialects.core import Array, DType, OpDef, bool_, f16, f64
+
+__all__ = [
+    "emit_elementwise",
+    "from_memory",
+    "memory_type",
+    "multiply_add",
+    "register_type",
+    "scalar_constant",
+    "to_memory",
+]
+
+COMPARISONS: dict[OpDef, tuple[str, str, str]] = {
+    # The predicates for floats, signed integers and unsigned ones.
+    tensor.eq: ("oeq", "eq", "eq"),
+    tensor.ne: ("une", "ne", "ne"),
+    tensor.lt: ("olt", "slt", "ult"),
+    tensor.le: ("ole", "sle", "ule"),
+    tensor.gt: ("ogt", "sgt", "ugt"),
+    tensor.ge: ("oge", "sge", "uge"),
+}
+
+UNROUNDED_OPS: dict[OpDef, Callable[..., Real]] = {
+    # These give an f16 when their operands are f16s.
+    tensor.neg: operator.neg,
+    tensor.abs_: abs,
+    tensor.sign: exact.sign,
+    tensor.maximum: partial(exact.extreme, "gt"),
+    tensor.minimum: partial(exact.extreme, "lt"),
+    tensor.floor: exact.floor,
+    tensor.ceil: exact.ceil,
+    tensor.trunc: exact.trunc,
+    tensor.round_: exact.nearest,
+    tensor.rem: exact.remainder,
+}
+
+ROUNDED_OPS: dict[OpDef, Callable[..., Real]] = {
+    tensor.add: operator.add,
+    tensor.sub: operator.sub,
+    tensor.mul: operator.mul,
+    tensor.div: operator.truediv,
+    tensor.scale: exact.scale,
+    tensor.mod: exact.modulo,
+    tensor.sqrt: lambda x: x.intrinsic("sqrt"),
+    tensor.sigmoid: lambda x: 1 / (library("exp", -x) + 1),
+    tensor.pow_: partial(library, "pow"),
+    **{
+        getattr(tensor, name): partial(library, name)
+        for name in [
+            "exp",
+            "expm1",
+            "log",
+            "log1p",
+            "tanh",
+            "sinh",
+            "cosh",
+            "asinh",
+            "acosh",
+            "atanh",
+            "sin",
+            "cos",
+            "tan",
+            "asin",
+            "acos",
+            "atan",
+            "atan2",
+            "erf",
+            "erfc",
+        ]
+    },
+}
+
+INTEGER_OPS: dict[OpDef, Callable[..., Reg]] = {
+    tensor.add: lambda code, signed, x, y: code.binary("add", x, y),
+    tensor.sub: lambda code, signed, x, y: code.binary("sub", x, y),
+    tensor.mul: lambda code, signed, x, y: code.binary("mul", x, y),
+    tensor.neg: lambda code, signed, x: code.binary("sub", literal(x.type, 0), x),
+    tensor.abs_: lambda code, signed, x: code.intrinsic("abs", x, literal("i1", 0)) if signed else x,
+    tensor.sign: integers.sign,
+    tensor.div: lambda *arguments: integers.divide(*arguments)[0],
+    tensor.rem: lambda *arguments: integers.divide(*arguments)[1],
+    tensor.floordiv: lambda *arguments: integers.divide_down(*arguments)[0],
+    tensor.mod: lambda *arguments: integers.divide_down(*arguments)[1],
+    tensor.pow_: lambda code, signed, x, y: integers.power(code, x, y),
+    tensor.maximum: lambda code, signed, x, y: code.intrinsic("smax" if signed else "umax", x, y),
+    tensor.minimum: lambda code, signed, x, y: code.intrinsic("smin" if signed else "umin", x, y),
+    tensor.and_: lambda code, signed, x, y: code.binary("and", x, y),
+    tensor.or_: lambda code, signed, x, y: code.binary("or", x, y),
+    tensor.xor: lambda code, signed, x, y: code.binary("xor", x, y),
+    tensor.not_: lambda code, signed, x: code.binary("xor", x, -1),
+    tensor.shl: lambda code, signed, x, y: integers.shift(code, signed, "shl", x, y),
+    tensor.shr: lambda code, signed, x, y: integers.shift(code, signed, "ashr" if signed else "lshr", x, y),
+    tensor.meet: lambda code, signed, x, y: code.select(code.compare("eq", x, 1), y, x),
+}
+
+
+def register_type(dtype: DType) -> str:
+    """An f16 is held as the f32 of the same value."""
+    if dtype.is_float:
+        return "double" if dtype is f64 else "float"
+    return "i1" if dtype is bool_ else f"i{dtype.bits}"
+
+
+def memory_type(dtype: DType) -> str:
+    return f"i{dtype.bits}" if dtype in (f16, bool_) else register_type(dtype)
+
+
+def from_memory(code: Code, stored: Reg, dtype: DType) -> Reg:
+    if dtype is bool_:
+        return code.compare("ne", stored, 0)
+    return half.widen(code, stored) if dtype is f16 else stored
+
+
+def to_memory(code: Code, value: Reg, dtype: DType) -> Reg:
+    if dtype is bool_:
+        return code.convert("zext", value, "i8")
+    return half.narrow(code, value) if dtype is f16 else value
+
+
+def scalar_constant(array: Array) -> Reg:
+    dtype = DType.of(array.dtype)
+    if not dtype.is_float or dtype is f64 or not np.isnan(array):
+        return literal(register_type(dtype), array.item())
+    # LLVM spells a float as a double, and converting a NaN to one could change its bits.
+    bits, fraction_bits = int(array.view(f"u{dtype.bytes}")), np.finfo(array.dtype).nmant
+    wide = (bits >> dtype.bits - 1) << 63 | 0x7FF << 52 | bits % (1 << fraction_bits) << 52 - fraction_bits
+    return Reg("float", "0x" + struct.pack(">Q", wide).hex())
+
+
+def emit_elementwise(code: Code, definition: OpDef, operands: Sequence[Reg], dtype: DType, result_dtype: DType) -> Reg:
+    """The operands all have the same lanes, and `dtype` is the element type of the last."""
+    if definition is tensor.select:
+        return code.select(*operands)
+    if definition is tensor.cast:
+        return _cast(code, operands[0], dtype, result_dtype)
+    if definition is tensor.bitcast:
+        stored = code.convert("bitcast", to_memory(code, operands[0], dtype), memory_type(result_dtype))
+        return from_memory(code, stored, result_dtype)
+    if definition in COMPARISONS:
+        return code.compare(COMPARISONS[definition]["fiu".find(dtype.numpy.kind)], *operands)
+    if not dtype.is_float:
+        return INTEGER_OPS[definition](code, dtype.is_signed, *operands)
+    if definition is tensor.floordiv:
+        return exact.floor(Real(code, emit_elementwise(code, tensor.div, operands, dtype, dtype))).reg
+    reals = [Real(code, operand) for operand in operands]
+    if definition in UNROUNDED_OPS:
+        return UNROUNDED_OPS[definition](*reals).reg
+    result = ROUNDED_OPS[definition](*reals).reg
+    return half.round_to_half(code, result) if dtype is f16 else result
+
+
+def _cast(code: Code, x: Reg, source: DType, target: DType) -> Reg:
+    element = register_type(target)
+    if source is target:
+        return x
+    if target is bool_:
+        return code.compare("une" if source.is_float else "ne", x, 0)
+    if target.is_integer and source.is_float:
+        return _saturate(Real(code, x), target)
+    if target.is_integer:
+        widen = "sext" if source.is_signed else "zext"
+        return code.convert("trunc" if target.bits < source.bits else widen, x, element)
+    if not source.is_float:
+        x = code.convert("sitofp" if source.is_signed else "uitofp", x, element)
+    return half.round_to_half(code, x) if target is f16 else Real(code, x).to(element).reg
+
+
+def _saturate(x: Real, dtype: DType) -> Reg:
+    """LLVM's own saturating conversion works a lane at a time on x86."""
+    code, limits = x.code, np.iinfo(dtype.numpy)
+    inside = x.at_least(limits.min).unless(x.compare("uno", 0), 0)
+    whole = code.convert("fptosi" if dtype.is_signed else "fptoui", inside.reg, register_type(dtype))
+    return code.select(x.compare("ult", limits.max + 1), whole, limits.max)

@@ -1,0 +1,66 @@
+"""Integer ops that LLVM leaves undefined somewhere, or does not have. None of them traps, whatever the operands."""
+
+from __future__ import annotations
+
+from tfc.backends.llvm.code import Code, Reg, literal
+from tfc.backends.llvm.math.real import any_lane, freeze, subroutine
+
+
+def _width(x: Reg) -> int:
+    return int(x.element[1:])
+
+
+def divide(code: Code, signed: bool, x: Reg, y: Reg) -> tuple[Reg, Reg]:
+    """The quotient rounded towards zero, and the remainder. Dividing by 1 in place of -1 wraps the least integer."""
+    x, y = freeze(code, x), freeze(code, y)
+    safe = code.compare("ne", y, 0)
+    if signed:
+        fits = code.binary("or", code.compare("ne", y, -1), code.compare("ne", x, -(1 << _width(x) - 1)))
+        safe = code.binary("and", safe, fits)
+    quotient = code.binary("sdiv" if signed else "udiv", x, code.select(safe, y, 1))
+    return quotient, code.binary("sub", x, code.binary("mul", quotient, y))
+
+
+def divide_down(code: Code, signed: bool, x: Reg, y: Reg) -> tuple[Reg, Reg]:
+    """The quotient rounded down, and the remainder."""
+    quotient, remainder = divide(code, signed, x, y)
+    if not signed:
+        return quotient, remainder
+    opposed = code.compare("slt", code.binary("xor", remainder, y), 0)
+    too_high = code.binary("and", opposed, code.compare("ne", remainder, 0))
+    return (
+        code.select(too_high, code.binary("sub", quotient, 1), quotient),
+        code.select(too_high, code.binary("add", remainder, y), remainder),
+    )
+
+
+def shift(code: Code, signed: bool, opcode: str, x: Reg, count: Reg) -> Reg:
+    if signed:
+        count = code.intrinsic("smax", count, literal(x.type, 0))
+    return code.binary(opcode, x, code.intrinsic("umin", count, literal(x.type, _width(x) - 1)))
+
+
+def sign(code: Code, signed: bool, x: Reg) -> Reg:
+    if not signed:
+        return code.intrinsic("umin", x, literal(x.type, 1))
+    return code.intrinsic("smax", code.intrinsic("smin", x, literal(x.type, 1)), literal(x.type, -1))
+
+
+def power(code: Code, x: Reg, y: Reg) -> Reg:
+    """Squares and multiplies, reading the exponent as unsigned."""
+    return subroutine(code, "power", _power, x, y, inline=False)
+
+
+def _power(code: Code, x: Reg, y: Reg) -> Reg:
+    def unfinished(product: Reg, square: Reg, exponent: Reg) -> Reg:
+        return any_lane(code, code.compare("ne", exponent, 0))
+
+    def step(product: Reg, square: Reg, exponent: Reg) -> list[Reg]:
+        factor = code.select(code.convert("trunc", exponent, "i1"), square, 1)
+        return [
+            code.binary("mul", product, factor),
+            code.binary("mul", square, square),
+            code.binary("lshr", exponent, 1),
+        ]
+
+    return code.repeat([literal(x.type, 1), x, freeze(code, y)], unfinished, step)[0]

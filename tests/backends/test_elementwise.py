@@ -1,0 +1,82 @@
+"""Elementwise ops whose results are defined to the bit, natively against the reference."""
+
+import struct
+
+import numpy as np
+import pytest
+from support.lanes import TARGETS, Loops, edge_values, same_bits
+
+from tfc.backends.llvm import elementwise
+from tfc.dialects import tensor
+from tfc.dialects.core import DType, bool_, f16, f32, f64
+
+each_target = pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.isa.name)
+OPS = [op for op in vars(tensor).values() if isinstance(op, tensor.Elementwise)]
+APPROXIMATE = [
+    op for op in vars(tensor.functions).values() if isinstance(op, tensor.Elementwise) and op is not tensor.sqrt
+]
+DIVISIONS = (tensor.div, tensor.floordiv, tensor.mod, tensor.rem)
+
+
+def signatures(dtype):
+    for op in OPS:
+        if op is tensor.select:
+            yield op, (bool_, dtype, dtype), dtype
+        elif op is tensor.cast:
+            yield from ((op, (dtype,), other) for other in DType)
+        elif op is tensor.bitcast:
+            yield from ((op, (dtype,), to) for to in DType if to.bits == dtype.bits and bool_ not in (to, dtype))
+        elif dtype.numpy.kind in op.kinds and not (dtype.is_float and op in APPROXIMATE):
+            yield op, (dtype,) * len(op.partials), bool_ if op in elementwise.COMPARISONS else dtype
+
+
+def is_defined(op, operands):
+    last = operands[-1]
+    if last.dtype.kind != "f" and op in DIVISIONS:
+        return last != 0
+    return last >= 0 if op is tensor.pow_ else np.ones(len(last), bool)
+
+
+@each_target
+@pytest.mark.parametrize("dtype", DType, ids=str)
+def test_every_op_on_every_pair_of_edge_values(target, dtype):
+    lanes = {"avx512": [16], "avx2": [3]}.get(target.isa.name, [0, 4] if dtype.is_float else [0])
+    cases = [(count, *signature) for signature in signatures(dtype) for count in lanes]
+    loops = Loops(target, cases)
+    for case in cases:
+        _, op, dtypes, result_dtype = case
+        operands = [grid.ravel() for grid in np.meshgrid(*map(edge_values, dtypes))]
+        defined = is_defined(op, operands)
+        found = loops.run(case, *operands)[defined]
+        operands = [operand[defined] for operand in operands]
+        with np.errstate(all="ignore"):
+            expected = op.evaluate(*operands, **dict.fromkeys(op.attributes, result_dtype))
+        wrong = ~same_bits(found, expected)
+        assert not wrong.any(), (case, [x[wrong] for x in operands], found[wrong], expected[wrong])
+
+
+@each_target
+@pytest.mark.parametrize("wide", [f32, f64], ids=str)
+def test_every_half_and_every_tie_between_two(target, wide):
+    up, down = (8, tensor.cast, (f16,), wide), (8, tensor.cast, (wide,), f16)
+    loops = Loops(target, [up, down])
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    with np.errstate(all="ignore"):
+        numbers = halves.astype(wide.numpy)
+        ties = (numbers[:-1] + numbers[1:]) / 2
+        near = np.concatenate([numbers, ties, np.nextafter(ties, np.inf), np.nextafter(ties, -np.inf)])
+        assert same_bits(loops.run(up, halves), numbers).all()
+        assert same_bits(loops.run(down, near), near.astype(np.float16)).all()
+
+
+def test_any_byte_but_zero_is_true():
+    case = (16, tensor.not_, (bool_,), bool_)
+    found = Loops(TARGETS[0], [case]).run(case, np.arange(256, dtype=np.uint8))
+    assert found.view(np.uint8).tolist() == [1] + [0] * 255
+
+
+def test_constants_keep_every_bit():
+    signalling = np.array(0xFF800001, np.uint32).view(np.float32)
+    assert elementwise.scalar_constant(signalling).name == "0xfff0000020000000"
+    assert elementwise.scalar_constant(np.array(-0.0, np.float16)).name == "0x" + struct.pack(">d", -0.0).hex()
+    assert str(elementwise.scalar_constant(np.array(2**64 - 1, np.uint64))) == f"i64 {2**64 - 1}"
