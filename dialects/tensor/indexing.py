@@ -258,6 +258,14 @@ def _window_grid(x: Array, attrs: Attrs) -> tuple[Any, ...]:
     return _window_index(np.indices(shape, sparse=True), attrs)
 
 
+def _view_windows(x: Array, **attrs: Any) -> Array:
+    shape, strides = list(x.shape), list(x.strides)
+    for axis, count, step in zip(attrs["axes"], attrs["counts"], attrs["steps"]):
+        shape[axis], strides[axis] = count, step * x.strides[axis]
+    inner = [dilation * x.strides[axis] for axis, dilation in zip(attrs["axes"], attrs["dilations"])]
+    return np.lib.stride_tricks.as_strided(x, (*shape, *attrs["sizes"]), (*strides, *inner), writeable=False)
+
+
 def _read_windows(op: Op, x: Value) -> Value:
     return window(x, **{name: op.attrs[name] for name in _WINDOW})
 
@@ -267,7 +275,7 @@ window = OpDef(
     "sliding windows: each of `axes` counts windows, and a new last axis for each runs through a window",
     lambda typing: typing.tensor(0).with_shape(_window_shape(typing)),
     attributes=_WINDOW,
-    evaluate=lambda x, **attrs: x[_window_grid(x, attrs)],
+    evaluate=_view_windows,
     locate=lambda op, index, read: _window_index(index, op.attrs),
     vjp=lambda op, cotangent, position: unwindow(layout.zeros_like(op.operands[0]), cotangent, **op.attrs),
 )
