@@ -6,9 +6,28 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfc.dialects.core import Builder, DType, OpDef, Shape, Size, Value, as_size, i64
-from tfc.dialects.core.sizes import divide_exactly
-from tfc.dialects.tensor import arithmetic, indexing, layout
+from tfc.dialects.core import Builder, DType, OpDef, Shape, Size, Symbol, Value, as_size, i64
+from tfc.dialects.core.sizes import divide_exactly, terms
+from tfc.dialects.tensor import arithmetic, basics, indexing, layout
+
+# How many ops `never_negative` looks back through.
+MAX_LOOKBACK = 4
+
+
+def never_negative(size: Size, lookback: int = MAX_LOOKBACK) -> bool:
+    """Like `is_nonnegative`, but it also knows what `compute_size` and clamping make of such sizes."""
+
+    def holds(symbol: Symbol) -> bool:
+        op = symbol.value.op
+        if symbol.axis is not None or not op or not lookback:
+            return symbol.axis is not None
+        operands = (never_negative(as_size(operand), lookback - 1) for operand in op.operands)
+        if op.definition is arithmetic.maximum:
+            return any(operands)
+        keeps_sign = (arithmetic.minimum, arithmetic.meet, arithmetic.floordiv, arithmetic.div, arithmetic.mod)
+        return op.definition in keeps_sign and all(operands)
+
+    return all(factor >= 0 and all(map(holds, monomial)) for monomial, factor in terms(size).items())
 
 
 def compute_size(builder: Builder, op: OpDef, *sizes: Size) -> Size:
@@ -55,3 +74,8 @@ def align(*values: Value) -> list[Value]:
         return layout.broadcast_to(value, [own if isinstance(own, int) else common for own, common in pairs])
 
     return [aligned(value) for value in values]
+
+
+def positions(builder: Builder, count: Size, axis: int, rank: int) -> Value:
+    """0, 1, ..., count - 1 along one axis, with the size 1 along the others."""
+    return layout.reshape(basics.arange(builder, count), shape=[count if at == axis else 1 for at in range(rank)])
