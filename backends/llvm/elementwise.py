@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from tfc.backends.llvm.code import Code, Reg, literal
-from tfc.backends.llvm.math import exact, half, integers
+from tfc.backends.llvm.math import exact, exponential, half, integers, logarithm, trigonometry
 from tfc.backends.llvm.math.real import Real, library, multiply_add
 from tfc.dialects import tensor
 from tfc.dialects.core import Array, DType, OpDef, bool_, f16, f64
@@ -57,32 +57,27 @@ ROUNDED_OPS: dict[OpDef, Callable[..., Real]] = {
     tensor.scale: exact.scale,
     tensor.mod: exact.modulo,
     tensor.sqrt: lambda x: x.intrinsic("sqrt"),
-    tensor.sigmoid: lambda x: 1 / (library("exp", -x) + 1),
-    tensor.pow_: partial(library, "pow"),
-    **{
-        getattr(tensor, name): partial(library, name)
-        for name in [
-            "exp",
-            "expm1",
-            "log",
-            "log1p",
-            "tanh",
-            "sinh",
-            "cosh",
-            "asinh",
-            "acosh",
-            "atanh",
-            "sin",
-            "cos",
-            "tan",
-            "asin",
-            "acos",
-            "atan",
-            "atan2",
-            "erf",
-            "erfc",
-        ]
-    },
+    tensor.exp: exponential.exp,
+    tensor.expm1: exponential.expm1,
+    tensor.sigmoid: exponential.sigmoid,
+    tensor.tanh: exponential.tanh,
+    tensor.erf: exponential.erf,
+    tensor.log: logarithm.log,
+    tensor.log1p: logarithm.log1p,
+    tensor.sin: trigonometry.sin,
+    tensor.cos: trigonometry.cos,
+    tensor.pow_: logarithm.power,
+    tensor.sinh: partial(library, "sinh"),
+    tensor.cosh: partial(library, "cosh"),
+    tensor.asinh: partial(library, "asinh"),
+    tensor.acosh: partial(library, "acosh"),
+    tensor.atanh: partial(library, "atanh"),
+    tensor.tan: partial(library, "tan"),
+    tensor.asin: partial(library, "asin"),
+    tensor.acos: partial(library, "acos"),
+    tensor.atan: partial(library, "atan"),
+    tensor.atan2: partial(library, "atan2"),
+    tensor.erfc: partial(library, "erfc"),
 }
 
 INTEGER_OPS: dict[OpDef, Callable[..., Reg]] = {

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
-
-import numpy as np
 
 from tfc.backends.llvm.code import Code, Reg, literal, mangle
 
@@ -54,10 +51,9 @@ class Format:
     """The integer type of the same width."""
     fraction_bits: int
     bias: int
-    number: Callable[[float], np.floating]
 
 
-FORMATS = {"float": Format("i32", 23, 127, np.float32), "double": Format("i64", 52, 1023, np.float64)}
+FORMATS = {"float": Format("i32", 23, 127), "double": Format("i64", 52, 1023)}
 
 
 @dataclass(frozen=True)
@@ -151,13 +147,6 @@ class Real:
 
     def from_bits(self, bits: Reg) -> Real:
         return self.like(self.code.convert("bitcast", bits, self.reg.element))
-
-    def split_constant(self, parts: Sequence[float], spare_bits: int) -> list[float]:
-        """The sum of `parts` as a head, whose product with an integer of `spare_bits` bits is exact, and a tail."""
-        fraction, exponent = math.frexp(parts[0])
-        kept = self.format.fraction_bits + 1 - spare_bits
-        head = math.ldexp(round(math.ldexp(fraction, kept)), exponent - kept)
-        return [head, math.fsum([*parts, -head])]
 
 
 def routine(*, inline: bool) -> Callable[[Callable[..., Real]], Callable[..., Real]]:

@@ -1,0 +1,49 @@
+"""The sine and cosine. Both write x as n quarter turns plus r; the C library takes the rare huge argument."""
+
+from __future__ import annotations
+
+import math
+
+from tfc.backends.llvm.math.coefficients import COS, FUSED_HALF_PI, HALF_PI, SIN
+from tfc.backends.llvm.math.exponents import rounder
+from tfc.backends.llvm.math.real import Real, any_lane, library, routine
+
+
+def _remainder(x: Real, n: Real) -> Real:
+    is_fused = x.code.unit.target.isa.has_fma
+    if x.is_single and not is_fused:
+        return _remainder(x.to("double"), n.to("double")).to("float")
+    for part in FUSED_HALF_PI[x.reg.element] if is_fused else HALF_PI:
+        x = n.times_plus(-part, x)
+    return x
+
+
+def _sine(x: Real, quarter_turns: int) -> Real:
+    """The sine of x plus that many quarter turns."""
+    code, offset = x.code, rounder(x, quarter_turns)
+    shifted = x.times_plus(2 / math.pi, offset)
+    r = _remainder(x, shifted - offset)
+    square = r * r
+    sine = (r * square).times_plus(square.polynomial(SIN[x.reg.element]), r)
+    cosine = square.polynomial([1, *COS[x.reg.element]])
+    is_odd, is_opposite = (code.compare("ne", code.binary("and", shifted.bits(), bit), 0) for bit in (1, 2))
+    value = sine.unless(is_odd, cosine)
+    return value.unless(is_opposite, -value)
+
+
+def _unless_huge(name: str, x: Real, usual: Real) -> Real:
+    is_huge = abs(x) > (2.0**16 if x.is_single else 2.0**20)
+    merged = x.code.choose(
+        any_lane(x.code, is_huge), lambda: [usual.unless(is_huge, library(name, x)).reg], lambda: [usual.reg]
+    )
+    return x.like(merged[0])
+
+
+@routine(inline=True)
+def sin(x: Real) -> Real:
+    return _unless_huge("sin", x, _sine(x, 0).unless(x.compare("oeq", 0), x))
+
+
+@routine(inline=True)
+def cos(x: Real) -> Real:
+    return _unless_huge("cos", x, _sine(x, 1))
