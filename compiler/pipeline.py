@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from tfc.dialects.core import CompileError, Function, Module, VerifyError, suggest, verify
 from tfc.lowering.expand import expand_all, expand_unevaluated, inline_calls
+from tfc.lowering.fusion import fuse, separate_checks
 from tfc.lowering.simplify import simplify
 
 Pass = Callable[[Function], Function]
@@ -15,12 +16,14 @@ PASSES: dict[str, Pass] = {
     "simplify": simplify,
     "expand-unevaluated": expand_unevaluated,
     "expand": expand_all,
+    "checks": separate_checks,
+    "fuse": fuse,
 }
 
 REFERENCE = ("inline", "simplify", "expand-unevaluated", "simplify")
 """What the NumPy backend needs."""
 
-NATIVE = ("inline", "simplify", "expand", "simplify")
+NATIVE = ("inline", "simplify", "expand", "simplify", "checks", "fuse")
 """What the LLVM backend needs."""
 
 

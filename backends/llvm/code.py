@@ -116,9 +116,11 @@ class Code:
         self.lines: list[str] = []
         self.block = "entry"
         self._count = 0
+        self._scratch_words = 0
 
     def text(self) -> str:
-        return "\n".join(["entry:", *self.prologue, *self.lines])
+        scratch = [f"  %scratch = alloca i64, i32 {self._scratch_words}, align 64"] if self._scratch_words else []
+        return "\n".join(["entry:", *scratch, *self.prologue, *self.lines])
 
     def fresh(self, stem: str) -> str:
         self._count += 1
@@ -224,6 +226,11 @@ class Code:
         self.prologue.append(f"  {name} = alloca {type}, i32 {count}, align {align}")
         return Reg("ptr", name)
 
+    def scratch(self, words: int) -> Reg:
+        """Stack space that every use shares, so that a long function's frame stays small."""
+        self._scratch_words = max(self._scratch_words, words, 1)
+        return Reg("ptr", "%scratch")
+
     def offset(self, pointer: Reg, type: str, index: Int) -> Reg:
         """The address of `pointer[index]`; a vector of indices gives a vector of addresses."""
         if index == 0:
@@ -253,6 +260,13 @@ class Code:
         self.start(then)
         yield
         self.jump(after)
+        self.start(after)
+
+    def return_if(self, condition: Reg, result: Reg | Callable[[], Reg]) -> None:
+        leave, after = self.fresh("leave"), self.fresh("after")
+        self.branch(condition, leave, after)
+        self.start(leave)
+        self.do(f"ret {result if isinstance(result, Reg) else result()}")
         self.start(after)
 
     def switch(self, index: Reg, arms: Sequence[Callable[[], Sequence[Reg]]]) -> list[Reg]:

@@ -1,0 +1,33 @@
+"""Vector loads and stores: contiguous or scattered, whole or under a mask."""
+
+from __future__ import annotations
+
+from tfc.backends.llvm.code import Code, Int, Reg, literal, mangle, vector, word
+
+
+def lane_numbers(lanes: int) -> Reg:
+    return Reg(vector("i64", lanes), f"<{', '.join(f'i64 {lane}' for lane in range(lanes))}>")
+
+
+def first_lanes(code: Code, count: Int, lanes: int) -> Reg:
+    """A mask of the first `count` lanes, for a count from 0 to `lanes`, which is at most 64."""
+    wide = "i64" if lanes < 64 else "i128"
+    bits = code.binary("sub", code.binary("shl", literal(wide, 1), code.convert("zext", word(count), wide)), 1)
+    narrow = code.convert("trunc", bits, f"i{lanes}")
+    return code.op(vector("i1", lanes), f"bitcast {narrow} to {vector('i1', lanes)}")
+
+
+def load(code: Code, type: str, address: Reg, mask: Reg | None) -> Reg:
+    """Reads from one address, or from a vector of them. Lanes that are masked off read as 0."""
+    if not address.lanes and mask is None:
+        return code.load(type, address)
+    name = f"llvm.masked.{'gather' if address.lanes else 'load'}.{mangle(type)}.{mangle(address.type)}"
+    return code.external(type, name, address, mask or literal(address.type_like("i1"), 1), Reg(type, "zeroinitializer"))
+
+
+def store(code: Code, value: Reg, address: Reg, mask: Reg | None) -> None:
+    if not address.lanes and mask is None:
+        code.store(value, address)
+        return
+    name = f"llvm.masked.{'scatter' if address.lanes else 'store'}.{mangle(value.type)}.{mangle(address.type)}"
+    code.external("void", name, value, address, mask or literal(address.type_like("i1"), 1))

@@ -1,0 +1,61 @@
+"""Accumulators of reductions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfc.backends.llvm.code import Code, Reg
+from tfc.backends.llvm.elementwise import emit_elementwise, multiply_add, scalar_constant
+from tfc.backends.llvm.kernels.nest import Store
+from tfc.dialects import kernel, tensor
+from tfc.dialects.core import DType, f16, f32, f64
+
+OPS = {"add": tensor.add, kernel.DOT: tensor.add, "mul": tensor.mul, "max": tensor.maximum, "min": tensor.minimum}
+
+
+def combine(code: Code, how: str, dtype: DType, first: Reg, second: Reg) -> Reg:
+    lanes = max(first.lanes, second.lanes)
+    return emit_elementwise(code, OPS[how], [code.splat(first, lanes), code.splat(second, lanes)], dtype, dtype)
+
+
+@dataclass(frozen=True)
+class Accumulator:
+    store: Store
+    dtype: DType
+
+    @staticmethod
+    def of(store: Store, is_short: bool) -> Accumulator:
+        dtype = f32 if store.result.dtype is f16 else store.result.dtype
+        is_long_sum = dtype is f32 and OPS[store.combine] is tensor.add and not is_short
+        return Accumulator(store, f64 if is_long_sum else dtype)
+
+    def identity(self, code: Code, lanes: int) -> Reg:
+        how = "add" if self.store.combine == kernel.DOT else self.store.combine
+        return code.splat(scalar_constant(np.array(tensor.identity(how, self.dtype), self.dtype.numpy)), lanes)
+
+    def merge(self, code: Code, first: Reg, second: Reg) -> Reg:
+        return combine(code, self.store.combine, self.dtype, first, second)
+
+    def add(self, code: Code, total: Reg, values: Sequence[Reg]) -> Reg:
+        """Takes in the values of one point in each lane. A scalar goes into the first lane."""
+        wide = [_convert(code, value, self.store.result.dtype, self.dtype) for value in values]
+        if total.lanes and not wide[0].lanes:
+            first = self.add(code, code.op(total.element, f"extractelement {total}, i64 0"), values)
+            return code.op(total.type, f"insertelement {total}, {first}, i64 0")
+        return multiply_add(code, wide[0], wide[1], total) if wide[1:] else self.merge(code, total, wide[0])
+
+    def across_lanes(self, code: Code, total: Reg) -> Reg:
+        while total.lanes > 1:
+            half = total.lanes // 2
+            total = self.merge(code, *(code.shuffle(total, total, range(start, start + half)) for start in (0, half)))
+        return code.op(total.element, f"extractelement {total}, i64 0") if total.lanes else total
+
+    def result(self, code: Code, total: Reg) -> Reg:
+        return _convert(code, total, self.dtype, self.store.result.dtype)
+
+
+def _convert(code: Code, value: Reg, source: DType, target: DType) -> Reg:
+    return value if source is target else emit_elementwise(code, tensor.cast, [value], source, target)

@@ -1,0 +1,231 @@
+"""Any kernel as vector loops: parallel axes outside, reduced axes inside, and the vector axis last of its kind."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from tfc.backends.llvm.code import Int, Reg, Unit
+from tfc.backends.llvm.elementwise import from_memory, memory_type, to_memory
+from tfc.backends.llvm.kernels import access, tuning
+from tfc.backends.llvm.kernels.accumulate import Accumulator, combine
+from tfc.backends.llvm.kernels.body import VectorBody
+from tfc.backends.llvm.kernels.frame import Extra, Frame, Kernel
+from tfc.backends.llvm.kernels.nest import Axis, Nest, Store, typical
+from tfc.dialects import kernel, tensor
+from tfc.dialects.core import Size, product
+from tfc.dialects.core.sizes import divide_exactly
+
+WIDE_BODY = 24
+"""A body of at most this cost that reduces down columns takes several vectors at once, to hide their latency."""
+
+
+def build_loops(unit: Unit, nest: Nest) -> Kernel:
+    return _Loops(unit, nest).build()
+
+
+class _Loops:
+    def __init__(self, unit: Unit, nest: Nest) -> None:
+        self.nest, self.isa = nest, unit.target.isa
+        self.frame = Frame(unit, nest)
+        self.code = self.frame.code
+        self.vector_axis, self.lanes, self.cost = self._choose_vectors()
+        self.body = VectorBody(self.frame, self.vector_axis.symbol if self.vector_axis else None)
+        self.order = sorted(nest.axes, key=lambda axis: (axis.is_reduced, axis is self.vector_axis))
+        self.outer = sum(not axis.is_reduced for axis in nest.axes)
+        self.ranges: dict[Axis, tuple[Int, Int]] = {}
+        self.ragged: set[Axis] = set()
+        """Axes whose range may not be a whole number of vectors, whatever their extent."""
+        self.part: Int | None = None
+
+        count = product(axis.extent for axis in self.order[self.outer :])
+        across = self.lanes if self.vector_axis and self.vector_axis.is_reduced else 1
+        is_short = isinstance(count, int) and count <= tuning.SHORT_SUM * across
+        reductions = [
+            store
+            for store in nest.stores
+            if store.combine == kernel.DOT or not (nest.updates or store.combine == "set")
+        ]
+        self.accumulators = [Accumulator.of(store, is_short) for store in reductions]
+        self.direct = [store for store in nest.stores if store not in reductions]
+
+    def _choose_vectors(self) -> tuple[Axis | None, int, float]:
+        """The axis, the lanes, and the instructions for each point, that cost least."""
+        nest = self.nest
+        arithmetic = sum(op.definition.cost for op in nest.ops if isinstance(op.definition, tensor.Elementwise))
+        offsets = [load.attrs["at"] for load in nest.loads] + [store.offset for store in nest.stores]
+        values = [*(op.result for op in nest.ops), *(store.result for store in nest.stores)]
+        widest = max((value.dtype.bytes for value in values if value.dtype.is_float), default=0)
+        widest = max(widest or max(value.dtype.bytes for value in values), 4)
+        best: tuple[Axis | None, int, float] = (None, 0, (arithmetic + len(offsets)) * 0.8)
+        for axis in reversed(nest.axes):
+            if not self._can_vectorise(axis):
+                continue
+            lanes, extent = self.isa.vector_bytes // widest, max(typical(axis.extent), 1)
+            while lanes > 2 and lanes // 2 >= extent:
+                lanes //= 2
+            scattered = sum(nest.stride(offset, axis.symbol) not in (0, 1) for offset in offsets)
+            each = arithmetic + len(offsets) + scattered * tuning.GATHER_COST * lanes / 16
+            cost = (each * -(-extent // lanes) + (8 if axis.is_reduced else 2)) / extent
+            if cost < best[2]:
+                reduces_columns = not axis.is_reduced and any(other.is_reduced for other in nest.axes)
+                for _ in range(2):
+                    lanes *= 2 if reduces_columns and each <= WIDE_BODY and extent % (2 * lanes) == 0 else 1
+                best = (axis, lanes, cost)
+        return best
+
+    def _can_vectorise(self, axis: Axis) -> bool:
+        if axis.is_parallel or axis.is_reduced:
+            return True
+        # Overlapping windows may be summed in any order, and one axis by itself never meets the same element twice.
+        (store,) = self.nest.stores
+        stride = self.nest.stride(store.offset, axis.symbol)
+        return store.combine == "add" and stride is not None and stride != 0
+
+    def build(self) -> Kernel:
+        nest, frame = self.nest, self.frame
+        self.ranges = {axis: (0, frame.size(axis.extent)) for axis in nest.axes}
+        kept = product(axis.extent for axis in self.order[: self.outer])
+        is_long = typical(nest.points) * self.cost >= tuning.PARTIAL_WORK / 4 and not nest.updates
+        if (
+            nest.axes
+            and nest.axes[0].is_reduced
+            and is_long
+            and isinstance(kept, int)
+            and kept <= tuning.MAX_PARTIAL_RESULTS
+        ):
+            return self._in_parts(kept)
+
+        parallel = [axis for axis in nest.axes if axis.is_parallel]
+        if nest.row_symbol:
+            self._narrow(nest.axes[0], frame.row_range(), nest.row_scale)
+        second = parallel[1:] if nest.row_symbol and nest.row_scale == 1 else parallel
+        columns: Size = 1
+        width = self.lanes if second and second[0] is self.vector_axis else 1
+        if second:
+            self.ranges[second[0]] = frame.share(*self.ranges[second[0]], width)
+            columns = nest.row_scale if nest.row_symbol and second[0] is nest.axes[0] else second[0].extent
+        self._nest()
+        return Kernel(frame.close(), tuple(frame.slots), nest.rows, nest.points, self.cost, columns, width)
+
+    def _narrow(self, axis: Axis, bounds: tuple[Int, Int], multiple_of: Size) -> None:
+        self.ranges[axis] = bounds
+        if divide_exactly(multiple_of, self.lanes or 1) is None:
+            self.ragged.add(axis)
+
+    def _in_parts(self, kept: int) -> Kernel:
+        """Cuts the first axis into parts, each with results of its own, which a second function combines."""
+        frame, code, axis = self.frame, self.code, self.nest.axes[0]
+        width, extent = self.lanes if axis is self.vector_axis else 1, frame.size(axis.extent)
+        length = code.mul(code.div_up(code.div_up(extent, width), frame.slot(Extra.PARTS, "i64")), width)
+
+        def one_part(part: Reg) -> None:
+            start = code.min(code.mul(part, length), extent)
+            self.part, self.ranges[axis] = part, (start, code.min(code.add(start, length), extent))
+            self._nest()
+
+        self.kept = kept
+        code.loop(frame.first_row, frame.end_row, one_part)
+        function, finish = frame.close(), self._finish()
+        whole = Kernel(function, tuple(frame.slots), 1, self.nest.points, self.cost)
+        return replace(whole, finish=finish, partial_bytes=8 * kept * len(self.accumulators))
+
+    def _partials(self, frame: Frame, part: Int, number: int) -> Reg:
+        code = frame.code
+        row = code.add(code.mul(part, len(self.accumulators)), number)
+        return code.offset(frame.slot(Extra.PARTIALS, "ptr"), "i64", code.mul(row, self.kept))
+
+    def _finish(self) -> Reg:
+        frame = Frame(self.code.unit, self.nest, self.frame.slots)
+        code = frame.code
+
+        def one_result(at: Reg) -> None:
+            def add_part(part: Reg, *totals: Reg) -> list[Reg]:
+                merged = []
+                for number, (accumulator, total) in enumerate(zip(self.accumulators, totals)):
+                    element = memory_type(accumulator.dtype)
+                    partial = code.load(element, code.offset(self._partials(frame, part, number), element, at))
+                    merged.append(accumulator.merge(code, total, from_memory(code, partial, accumulator.dtype)))
+                return merged
+
+            starts = [accumulator.identity(code, 0) for accumulator in self.accumulators]
+            for accumulator, total in zip(
+                self.accumulators, code.loop(0, frame.slot(Extra.PARTS, "i64"), add_part, starts)
+            ):
+                result = accumulator.store.result
+                stored = to_memory(code, accumulator.result(code, total), result.dtype)
+                code.store(stored, code.offset(frame.data(result), stored.type, at))
+
+        code.loop(0, self.kept, one_result)
+        return frame.close()
+
+    def _nest(self) -> None:
+        self.body.enter(None, [axis.symbol for axis in self.order])
+        self._parallel(0)
+
+    def _parallel(self, depth: int) -> Sequence[Reg]:
+        if depth < self.outer:
+            return self._loop(depth, [], lambda _: self._parallel(depth + 1))
+        across = self.vector_axis is not None and self.vector_axis.is_reduced
+        starts = [each.identity(self.code, self.lanes if across else self.body.lanes) for each in self.accumulators]
+        for number, (accumulator, total) in enumerate(zip(self.accumulators, self._reduced(depth, starts))):
+            self._store_total(number, accumulator, accumulator.across_lanes(self.code, total) if across else total)
+        return []
+
+    def _reduced(self, depth: int, totals: Sequence[Reg]) -> Sequence[Reg]:
+        if depth < len(self.order):
+            return self._loop(depth, totals, lambda inner: self._reduced(depth + 1, inner))
+        for store in self.direct:
+            self._store(store, store.combine, self.body.value(store.values[0]))
+        following = []
+        for accumulator, total in zip(self.accumulators, totals):
+            added = accumulator.add(self.code, total, [self.body.lanes_of(value) for value in accumulator.store.values])
+            is_masked = self.body.mask and self.order[-1] is self.vector_axis and self.order[-1].is_reduced
+            following.append(self.code.select(self.body.mask, added, total) if self.body.mask and is_masked else added)
+        return following
+
+    def _store(self, store: Store, how: str, value: Reg) -> None:
+        if how != "set":
+            value = combine(self.code, how, store.result.dtype, self.body.load(store.result, store.offset), value)
+        self.body.store(store.result, store.offset, value)
+
+    def _store_total(self, number: int, accumulator: Accumulator, total: Reg) -> None:
+        store = accumulator.store
+        if self.part is None:
+            self._store(store, "add" if self.nest.updates else "set", accumulator.result(self.code, total))
+            return
+        partials = self._partials(self.frame, self.part, number)
+        address, lanes = self.body.address(partials, memory_type(accumulator.dtype), store.offset)
+        access.store(
+            self.code, to_memory(self.code, total, accumulator.dtype), address, self.body.mask if lanes else None
+        )
+
+    def _loop(
+        self, depth: int, carried: Sequence[Reg], inside: Callable[[Sequence[Reg]], Sequence[Reg]]
+    ) -> Sequence[Reg]:
+        axis, code, body = self.order[depth], self.code, self.body
+        start, stop = self.ranges[axis]
+
+        def trip(index: Reg, *values: Reg) -> Sequence[Reg]:
+            self.frame.indices[axis.symbol] = index
+            body.enter(axis.symbol, [inner.symbol for inner in self.order[depth + 1 :]])
+            return inside(values)
+
+        def masked_trip(index: Reg, *values: Reg) -> Sequence[Reg]:
+            body.mask = access.first_lanes(code, code.min(code.sub(stop, index), self.lanes), self.lanes)
+            return trip(index, *values)
+
+        if axis is not self.vector_axis:
+            return code.loop(start, stop, trip, carried)
+        body.lanes = self.lanes
+        if axis not in self.ragged and divide_exactly(axis.extent, self.lanes) is not None:
+            carried = code.loop(start, stop, trip, carried, self.lanes)
+        elif self.isa.masked_bytes == 1:
+            carried = code.loop(start, stop, masked_trip, carried, self.lanes)
+        else:
+            tail = code.sub(stop, code.rem(code.sub(stop, start), self.lanes))
+            carried = code.loop(start, tail, trip, carried, self.lanes)
+            body.lanes = 0
+            carried = code.loop(tail, stop, trip, carried)
+        body.lanes, body.mask = 0, None
+        return carried

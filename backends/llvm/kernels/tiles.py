@@ -1,0 +1,172 @@
+"""The two routines behind every matrix product: packing a panel of the right operand, and sweeping tiles down it.
+
+A panel is `width` columns of the right operand, one row after another. A sweep keeps a tile of the result in
+registers while it sums over the panel's rows. It reads the left operand where it lies, through strides, one for each
+summed loop, so a convolution needs no copy of its input. Each element's sum runs in one order, whatever its tile.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tfc.backends.llvm.code import Code, Int, Reg, Unit, vector
+from tfc.backends.llvm.elementwise import multiply_add
+from tfc.backends.llvm.kernels import access
+
+
+@dataclass(frozen=True)
+class Tile:
+    element: str
+    lanes: int
+    vectors: int
+    rows: int
+    is_masked: bool
+    """Whether a panel may have fewer than `width` real columns."""
+
+    @property
+    def width(self) -> int:
+        return self.lanes * self.vectors
+
+    @property
+    def type(self) -> str:
+        return vector(self.element, self.lanes)
+
+    @property
+    def name(self) -> str:
+        return f"{self.element}.{self.rows}x{self.width}{'.masked' * self.is_masked}"
+
+    def masks(self, code: Code, columns: Reg) -> list[Reg | None]:
+        counts = [code.sub(columns, number * self.lanes) for number in range(self.vectors if self.is_masked else 0)]
+        masks = [access.first_lanes(code, code.max(code.min(count, self.lanes), 0), self.lanes) for count in counts]
+        return [*masks] or [None] * self.vectors
+
+
+def sweep(unit: Unit, tile: Tile, depth: int) -> Reg:
+    """`sweep(left, left row stride, panel, panel row stride, result, result row stride, rows, columns, add, ...)`.
+
+    There follow an extent and a stride of the left operand for each of `depth` summed loops. With `add` the sums are
+    added to the result; without it the result is never read.
+    """
+    name = f"@sweep.{tile.name}.{depth}"
+    if name in unit.definitions:
+        return Reg("ptr", name)
+    code = Code(unit)
+    left, left_stride, panel, panel_stride, result, result_stride = (
+        code.parameter(type) for type in ["ptr", "i64"] * 3
+    )
+    rows, columns, adds = code.parameter("i64"), code.parameter("i64"), code.parameter("i1")
+    loops = [(code.parameter("i64"), code.parameter("i64")) for _ in range(depth)]
+    masks = tile.masks(code, columns)
+
+    def sum_over(level: int, height: int, source: Reg, carried: Sequence[Reg]) -> Sequence[Reg]:
+        if level < depth:
+            extent, stride = loops[level]
+
+            def trip(index: Reg, *inner: Reg) -> Sequence[Reg]:
+                return sum_over(level + 1, height, code.offset(source, tile.element, code.mul(index, stride)), inner)
+
+            return code.loop(0, extent, trip, carried)
+        row, *totals = carried
+        right = [code.load(tile.type, code.offset(row, tile.type, number)) for number in range(tile.vectors)]
+        for at in range(height):
+            factor = code.load(tile.element, code.offset(source, tile.element, code.mul(at, left_stride)))
+            spread = code.splat(factor, tile.lanes)
+            for number, column in enumerate(right, at * tile.vectors):
+                totals[number] = multiply_add(code, spread, column, totals[number])
+        return [code.offset(row, tile.element, panel_stride), *totals]
+
+    def tiles(height: int, first: Reg) -> Reg:
+        def one(top: Reg) -> list[Reg]:
+            source = code.offset(left, tile.element, code.mul(top, left_stride))
+            _, *totals = sum_over(
+                0, height, source, [panel, *[Reg(tile.type, "zeroinitializer")] * height * tile.vectors]
+            )
+            starts = [
+                code.offset(result, tile.element, code.mul(code.add(top, at), result_stride)) for at in range(height)
+            ]
+            places = [
+                (code.offset(start, tile.type, number), mask) for start in starts for number, mask in enumerate(masks)
+            ]
+
+            def added() -> list[Reg]:
+                return [
+                    code.binary("fadd", access.load(code, tile.type, *at), total) for at, total in zip(places, totals)
+                ]
+
+            for place, total in zip(places, code.choose(adds, added, lambda: totals)):
+                access.store(code, total, *place)
+            return [code.binary("add", top, height)]
+
+        return code.repeat([first], lambda top: code.compare("sle", code.binary("add", top, height), rows), one)[0]
+
+    done = Reg("i64", "0")
+    for height in [tile.rows, *(height for height in (4, 2, 1) if height < tile.rows)]:
+        done = tiles(height, done)
+    code.do("ret void")
+    return unit.add(code, name, "noinline")
+
+
+def pack(unit: Unit, tile: Tile, layout: str) -> Reg:
+    """`pack(panel, source, rows, row stride, columns, column stride)`. Columns past the last hold harmless numbers.
+
+    `layout` names the stride that is known to be 1: "rows" lie along memory, "columns" do, or "neither".
+    """
+    name = f"@pack.{tile.name}.{layout}"
+    if name in unit.definitions:
+        return Reg("ptr", name)
+    code = Code(unit)
+    panel, source = code.parameter("ptr", "noalias"), code.parameter("ptr", "noalias")
+    rows, row_stride, columns, column_stride = (code.parameter("i64") for _ in range(4))
+    if layout == "columns":
+        _pack_transposed(code, tile, panel, source, rows, columns, column_stride)
+    else:
+        masks = tile.masks(code, columns)
+        steps = code.binary("mul", code.splat(column_stride, tile.lanes), access.lane_numbers(tile.lanes))
+
+        def copy_row(row: Reg) -> None:
+            start = code.offset(source, tile.element, code.mul(row, row_stride))
+            for number, mask in enumerate(masks):
+                first = code.offset(
+                    start, tile.element, code.mul(number * tile.lanes, 1 if layout == "rows" else column_stride)
+                )
+                loaded = access.load(
+                    code, tile.type, first if layout == "rows" else code.offset(first, tile.element, steps), mask
+                )
+                code.store(loaded, code.offset(panel, tile.type, code.add(code.mul(row, tile.vectors), number)))
+
+        code.loop(0, rows, copy_row)
+    code.do("ret void")
+    return unit.add(code, name, "noinline")
+
+
+def _pack_transposed(code: Code, tile: Tile, panel: Reg, source: Reg, rows: Reg, columns: Reg, stride: Reg) -> None:
+    """Turns square blocks over in registers. It writes whole blocks, so the panel has `lanes` rows to spare."""
+    lanes = tile.lanes
+
+    def one_vector(number: Reg) -> None:
+        def column(lane: int) -> Int:
+            at = code.add(code.mul(number, lanes), lane)
+            return code.min(at, code.sub(columns, 1)) if tile.is_masked else at
+
+        starts = [code.offset(source, tile.element, code.mul(column(lane), stride)) for lane in range(lanes)]
+
+        def block(top: Reg) -> None:
+            mask = access.first_lanes(code, code.min(code.sub(rows, top), lanes), lanes)
+            loaded = [access.load(code, tile.type, code.offset(start, tile.element, top), mask) for start in starts]
+            first = code.offset(panel, tile.type, code.add(code.mul(top, tile.vectors), number))
+            for row, turned in enumerate(transpose(code, loaded)):
+                code.store(turned, code.offset(first, tile.type, row * tile.vectors))
+
+        code.loop(0, rows, block, step=lanes)
+
+    code.loop(0, tile.vectors, one_vector)
+
+
+def transpose(code: Code, rows: Sequence[Reg]) -> Sequence[Reg]:
+    """Interleaving the first half of the rows with the second, log2(n) times over, transposes a square."""
+    half = len(rows) // 2
+    patterns = [[start + lane // 2 + lane % 2 * len(rows) for lane in range(len(rows))] for start in (0, half)]
+    for _ in range(half.bit_length()):
+        rows = [code.shuffle(rows[at], rows[at + half], pattern) for at in range(half) for pattern in patterns]
+    return rows

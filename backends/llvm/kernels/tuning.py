@@ -1,0 +1,43 @@
+"""Every number that was chosen by measurement. Work is counted in vector instructions."""
+
+from __future__ import annotations
+
+from tfc.backends.llvm.target import AVX2, AVX512, NEON, SSE2, InstructionSet
+
+TILE_ROWS: dict[InstructionSet, dict[int, int]] = {
+    AVX512: {1: 8, 2: 8, 3: 8, 4: 6},
+    AVX2: {1: 8, 2: 6},
+    SSE2: {1: 8, 2: 4},
+    NEON: {1: 8, 2: 8, 3: 8, 4: 5},
+}
+"""For a register tile that is so many vectors wide, how many rows it has. This holds for f32 and f64 alike."""
+
+PANEL_DEPTH = 512
+"""How many products a tile sums before it goes back to memory. A packed panel this deep stays in the L2 cache."""
+
+SMALL_OPERAND = 32_768
+"""A right operand with no more elements than this is cheap enough to pack again for each block of rows."""
+
+TILED_GRAIN = 48
+"""A block of a product's rows should be this tall, to pay for streaming the right operand."""
+
+MIN_TILED_ROWS = 4
+"""With fewer rows than this for each thread, a product is shared out by columns."""
+
+MIN_PARALLEL_WORK = 12_000
+BLOCK_WORK = 120_000
+"""The work of one task. Kernels that run block by block find each other's results in the cache."""
+
+MAX_BLOCKS = 1024
+
+MAX_PARTIAL_RESULTS = 128
+PARTIAL_WORK = 16_000
+MAX_PARTIALS = 32
+"""A long reduction to few results is cut into parts of `PARTIAL_WORK` or more, whatever the number of threads."""
+
+SHORT_SUM = 64
+"""An f32 accumulator takes this many additions at most. Longer sums, and those of unknown length, are made in f64."""
+
+GATHER_COST = 24
+TYPICAL_SIZE = 64
+"""Stands for an unknown size wherever code is chosen ahead of time."""

@@ -1,0 +1,102 @@
+"""What the code of a function knows as it is emitted: where each value is, each size, and how to fail."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tfc.backends.llvm import memory
+from tfc.backends.llvm.code import NULL, Code, Int, Reg, literal, word
+from tfc.backends.llvm.memory import Held
+from tfc.backends.llvm.runtime import Status
+from tfc.backends.llvm.sizes import emit_size, widen
+from tfc.dialects.core import NOWHERE, Op, Size, Symbol, Value
+
+
+def is_scalar(value: Value) -> bool:
+    """Scalars live in registers."""
+    return not value.is_list and not value.rank
+
+
+class Scope:
+    def __init__(self, code: Code, worker: Reg) -> None:
+        self.code, self.worker = code, worker
+        self.scalars: dict[Value, Reg] = {}
+        self.held: dict[Value, Held] = {}
+        self.symbols: dict[Symbol, Int] = {}
+        self.dying: set[Value] = set()
+        """The values whose reference the current op may take over, since it is their last and only use."""
+        self.op: Op | None = None
+
+    def symbol(self, symbol: Symbol) -> Int:
+        if symbol.axis is None:
+            return widen(self.code, self.scalars[symbol.value], symbol.value.dtype)
+        return self.symbols[symbol]
+
+    def size(self, size: Size) -> Int:
+        return emit_size(self.code, size, self.symbol)
+
+    def flatten(self, value: Value, receiver: Value) -> list[Reg]:
+        """The registers that carry `value` across a jump to become `receiver`, with the sizes that that binds."""
+        if is_scalar(value):
+            return [self.scalars[value]]
+        sizes = [self.size(value.shape[symbol.axis or 0]) for symbol in receiver.bound_symbols()]
+        return [*self.held[value], *map(word, sizes)]
+
+    def unflatten(self, receivers: Sequence[Value], registers: Sequence[Reg]) -> None:
+        remaining = iter(registers)
+        for receiver in receivers:
+            if is_scalar(receiver):
+                self.scalars[receiver] = next(remaining)
+            else:
+                self.held[receiver] = Held(next(remaining), next(remaining))
+                self.symbols.update((symbol, next(remaining)) for symbol in receiver.bound_symbols())
+
+    def take(self, value: Value) -> Held:
+        """A reference of the caller's own."""
+        if value in self.dying:
+            self.dying.remove(value)
+        else:
+            memory.retain(self.code, self.held[value].owner)
+        return self.held[value]
+
+    def byte_count(self, value: Value) -> Reg:
+        """Saturates, so that an overflow is an allocation that fails."""
+        code = self.code
+        total: Int = value.dtype.bytes
+        for size in sorted(value.shape, key=lambda size: not isinstance(size, int)):
+            if isinstance(size, int) and isinstance(total, int):
+                total *= size
+            else:
+                pair = code.external("{i64, i1}", "llvm.umul.with.overflow.i64", total, self.size(size))
+                total = code.select(
+                    code.op("i1", f"extractvalue {pair}, 1"), word(-1), code.op("i64", f"extractvalue {pair}, 0")
+                )
+        return word(total)
+
+    def allocate(self, size: Int) -> Held:
+        block = self.allocated(memory.allocate(self.code, self.worker, word(size)))
+        return Held(block, memory.data_of(self.code, block))
+
+    def allocated(self, block: Reg) -> Reg:
+        self.fail_if(self.code.compare("eq", block, NULL), "out of memory", status=Status.OUT_OF_MEMORY)
+        return block
+
+    def writable(self, tensor: Held, size: Reg) -> Held:
+        unique = memory.writable(self.code, self.worker, tensor, size)
+        self.allocated(unique.owner)
+        return unique
+
+    def fail_if(self, condition: Reg, cause: str, shown: Sequence[Int] = (), status: Status = Status.FAILED) -> None:
+        """Returns at once. The caller reclaims every block, so nothing needs releasing."""
+        code, place = self.code, str(self.op.location if self.op else NOWHERE).replace("{}", "{ }")
+        message = ": ".join(part for part in (place, self.op and self.op.blame, cause) if part)
+
+        def report() -> Reg:
+            values = code.scratch(len(shown))
+            for position, value in enumerate(shown):
+                code.store(value, code.offset(values, "i64", position))
+            return code.call(
+                "i32", "@rt.fail", self.worker, literal("i32", status), code.unit.string(message), values, len(shown)
+            )
+
+        code.return_if(condition, report)
