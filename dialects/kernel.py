@@ -26,7 +26,7 @@ from tfc.dialects.core import (
     always,
     i64,
 )
-from tfc.dialects.core.attributes import INTS, SIZE, SIZES, TYPE, choice, sequence
+from tfc.dialects.core.attributes import INT, INTS, SIZE, SIZES, TYPE, choice, sequence
 from tfc.dialects.tensor import Elementwise, constant, size
 
 DOT = "dot"
@@ -147,6 +147,18 @@ allocate = OpDef(
     evaluate=lambda type: np.zeros(type.shape, type.dtype.numpy),
     can_fail=always,
     is_unique=True,
+)
+
+
+TIMINGS = ("calls", "nanoseconds", "operations", "bytes")
+timings = OpDef(
+    "kernel.timings",
+    "a row of `TIMINGS` so far for each of the function's `count` kernels; the reference keeps no time",
+    lambda typing: TensorType(i64, (*typing.shape((typing.attrs["count"],)), len(TIMINGS))),
+    0,
+    {"count": INT},
+    evaluate=lambda count: np.zeros((count, len(TIMINGS)), np.int64),
+    has_effects=True,
 )
 
 

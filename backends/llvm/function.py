@@ -18,6 +18,7 @@ from tfc.backends.llvm.groups import Launcher
 from tfc.backends.llvm.memory import Held
 from tfc.backends.llvm.scope import Scope, is_scalar
 from tfc.backends.llvm.sizes import widen
+from tfc.backends.llvm.timing import Timer
 from tfc.dialects import func, kernel, scf, tensor
 from tfc.dialects.core import CompileError, Function, Op, OpDef, Region, Value
 from tfc.dialects.core.types import MAX_RANK
@@ -69,6 +70,9 @@ class _Emitter:
         for position in range(len(body.results), len(body.results) + len(self.variables)):
             for part in (OWNER, DATA):
                 code.store(NULL, self.record(self.outputs, position, part))
+        for table in (op for op in body.ops if op.definition is kernel.timings):
+            timer = Timer(self.launcher, self.function, table)
+            self.emitters |= {kernel.make: timer.call, kernel.update: timer.call, kernel.timings: lambda op: None}
         self.region(body, body.arguments, ())
         self.scope.op = None
         for position, result in enumerate(body.results):
