@@ -1,0 +1,23 @@
+"""Native code for a module that the passes have lowered to one function."""
+
+from __future__ import annotations
+
+from tfc.backends.llvm.code import Unit
+from tfc.backends.llvm.entry import assemble
+from tfc.backends.llvm.executable import NativeExecutable
+from tfc.backends.llvm.function import emit_function
+from tfc.backends.llvm.objects import Assembly
+from tfc.backends.llvm.target import Target, runnable_target
+from tfc.dialects.core import Module
+
+
+def generate(module: Module, target: Target, prefix: str = "tfc", guard_pages: bool = False) -> Assembly:
+    unit = Unit(target)
+    return assemble(unit, emit_function(unit, module.entry(), list(module.variables)), module, prefix, guard_pages)
+
+
+def build_executable(
+    module: Module, threads: int | None = None, cpu: str | None = None, guard_pages: bool = False
+) -> NativeExecutable:
+    """Compiles and loads it, with no cache."""
+    return NativeExecutable(generate(module, runnable_target(cpu), guard_pages=guard_pages).image(), threads)

@@ -1,0 +1,195 @@
+"""Runs an object file from Python."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import mmap
+import os
+import struct
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from ctypes import c_char_p, c_int, c_int64, c_void_p
+
+import numpy as np
+
+from tfc.backends.llvm.bridge import bridge
+from tfc.backends.llvm.jit import Library
+from tfc.backends.llvm.manifest import Manifest
+from tfc.backends.llvm.runtime.layout import WORD, Status, Tensor
+from tfc.backends.llvm.target import why_not_here
+from tfc.backends.signature import Parameter
+from tfc.dialects.core import ArgumentError, Array, LoadError, RunError
+
+LEND_BYTES = 1 << 15
+"""A result this large is handed to NumPy where it lies. A smaller one is quicker to copy."""
+SPARE_BLOCKS = 2
+"""For each result, how many blocks of dead arrays may wait for the next call. Any more go back to the system."""
+
+_Memory = ctypes.c_char * (1 << 47)
+"""Whatever lies at an address, as a buffer."""
+
+PROTOTYPES = {
+    "create": ctypes.PYFUNCTYPE(c_void_p, c_int),
+    "destroy": ctypes.PYFUNCTYPE(None, c_void_p),
+    "error": ctypes.PYFUNCTYPE(c_char_p, c_void_p),
+    "tfc_call": c_void_p,
+    "tfc_lend": ctypes.PYFUNCTYPE(c_void_p, c_void_p, c_int64),
+    "tfc_take_back": ctypes.PYFUNCTYPE(None, c_void_p, c_void_p),
+    "get_variable": ctypes.PYFUNCTYPE(c_int, c_void_p, c_char_p, c_void_p),
+    "set_variable": ctypes.PYFUNCTYPE(c_int, c_void_p, c_char_p, c_void_p),
+}
+
+
+class NativeExecutable:
+    """Calls from several threads each get a context, unless the program has variables: then they take turns."""
+
+    def __init__(self, image: bytes, threads: int | None = None) -> None:
+        self.manifest = manifest = Manifest.read(image)
+        if reason := why_not_here(manifest.platform, manifest.cpu):
+            raise LoadError(f"the object {reason}; compile it for this machine")
+        self.signature = manifest.signature
+        self._threads = min(threads or 0, 1 << 30)
+        names = [name for name in PROTOTYPES if self.signature.variables or not name.endswith("variable")]
+        library = Library(image, [f"{manifest.prefix}_{name}" for name in names])
+        self._routines = _Routines(library, manifest.prefix, names)
+        self._idle = [_Context(self._routines, manifest, self._threads)]
+        self._variables = {variable.name: variable for variable in self.signature.variables}
+        self._turn = threading.RLock()
+        _executables.add(self)
+
+    def run(self, arguments: Sequence[Array]) -> list[Array]:
+        if self._variables:
+            with self._turn:
+                return self._idle[0].run(arguments)
+        try:
+            context = self._idle.pop()
+        except IndexError:
+            context = _Context(self._routines, self.manifest, self._threads)
+        try:
+            return context.run(arguments)
+        finally:
+            self._idle.append(context)
+
+    def get_variable(self, name: str) -> Array:
+        variable, tensor = self._variables[name], np.zeros(Tensor.SIZE // WORD, np.int64)
+        with self._turn:
+            self._idle[0].access("get_variable", name, tensor)
+            return _view(int(tensor[0]), tensor[1 : 1 + len(variable.shape)].tolist(), variable).copy()
+
+    def set_variable(self, name: str, value: Array) -> None:
+        with self._turn:
+            self._idle[0].access("set_variable", name, np.array([value.ctypes.data, *value.shape], np.int64))
+
+
+class _Routines(dict[str, Callable[..., int]]):
+    """An object's exports, which keep its code loaded."""
+
+    def __init__(self, library: Library, prefix: str, names: Sequence[str]) -> None:
+        super().__init__((name, PROTOTYPES[name](library.address(f"{prefix}_{name}"))) for name in names)
+        self.library = library
+
+
+class _Context:
+    """A native context, and the tensors through which it is called."""
+
+    def __init__(self, routines: _Routines, manifest: Manifest, threads: int) -> None:
+        self.routines, self.manifest, self.bridge = routines, manifest, bridge()
+        self.handle = routines["create"](threads)
+        if not self.handle:
+            raise RunError("out of memory")
+        self.returned: list[int] = []
+        weakref.finalize(self, _destroy, routines, self.handle, self.returned).atexit = False
+
+        self.argument_count, results = len(manifest.signature.arguments), manifest.signature.results
+        self.tensors = ctypes.create_string_buffer(Tensor.SIZE * (self.argument_count + len(results)))
+        offsets = range(0, len(self.tensors), Tensor.SIZE)
+        addresses = [ctypes.addressof(self.tensors) + offset for offset in offsets]
+        self.frame = (c_void_p * (3 + len(addresses)))(
+            routines["tfc_call"], self.handle, self.argument_count, *addresses
+        )
+        self.results = [
+            (struct.Struct(f"{1 + len(result.shape)}q").unpack_from, offset, result.dtype.numpy)
+            for result, offset in zip(results, offsets[self.argument_count :])
+        ]
+        self.lend_bytes = math.inf if manifest.guard_pages else LEND_BYTES
+
+    def run(self, arguments: Sequence[Array]) -> list[Array]:
+        arrays = tuple(map(_guarded, arguments) if self.manifest.guard_pages else arguments)
+        if len(arrays) != self.argument_count:
+            raise ArgumentError(f"expected {self.argument_count} arguments, found {len(arrays)}")
+        while self.returned:
+            self.routines["tfc_take_back"](self.handle, self.returned.pop())
+        watch = self.manifest.polls and threading.get_ident() == threading.main_thread().ident
+        call = self.bridge.call_interruptibly if watch else self.bridge.call
+        while status := call(self.frame, arrays):
+            # If the signal's handler raises nothing, the call starts again. It has changed nothing yet.
+            if status != Status.INTERRUPTED:
+                raise self.failure(status)
+        results = []
+        for index, (unpack, offset, dtype) in enumerate(self.results):
+            data, *shape = unpack(self.tensors, offset)
+            view = np.ndarray(shape, dtype, _Memory.from_address(data))
+            results.append(view.copy() if view.nbytes < self.lend_bytes else np.asarray(_Loan(self, index, view)))
+        return results
+
+    def access(self, routine: str, name: str, tensor: Array) -> None:
+        key = name.encode(errors="replace").replace(b"\0", b" ")
+        if status := self.routines[routine](self.handle, key, tensor.ctypes.data):
+            raise self.failure(status)
+
+    def failure(self, status: int) -> Exception:
+        message = bytes(self.routines["error"](self.handle)).decode(errors="replace")
+        return ArgumentError(message) if status == Status.BAD_ARGUMENT else RunError(message)
+
+
+class _Loan:
+    """The base of an array whose memory is a block of the runtime's, which goes back when the array dies."""
+
+    def __init__(self, context: _Context, result: int, view: Array) -> None:
+        self.__array_interface__ = view.__array_interface__
+        self.lender = weakref.ref(context)
+        self.bridge = context.bridge
+        self.block = context.routines["tfc_lend"](context.handle, result)
+
+    def __del__(self) -> None:
+        context, block = self.lender(), getattr(self, "block", None)
+        if block and context and len(context.returned) < SPARE_BLOCKS * len(context.results):
+            context.returned.append(block)
+        elif block:
+            self.bridge.discard(block)
+
+
+def _destroy(routines: _Routines, handle: int, returned: list[int]) -> None:
+    for block in returned:
+        routines["tfc_take_back"](handle, block)
+    routines["destroy"](handle)
+
+
+def _view(address: int, shape: Sequence[int], parameter: Parameter) -> Array:
+    return np.ndarray(shape, parameter.dtype.numpy, _Memory.from_address(address))
+
+
+def _guarded(array: Array) -> Array:
+    """A read-only copy that ends where a page that cannot be touched begins, and has another before it."""
+    page = mmap.PAGESIZE
+    end = page + array.nbytes + -array.nbytes % page
+    memory = mmap.mmap(-1, end + page)
+    copy = np.ndarray(array.shape, array.dtype, memory, end - array.nbytes)
+    copy[...] = array
+    start, protect = np.frombuffer(memory).ctypes.data, ctypes.CDLL(None).mprotect
+    protect(c_void_p(start), ctypes.c_size_t(len(memory)), 0)
+    protect(c_void_p(start + page), ctypes.c_size_t(end - page), mmap.PROT_READ)
+    return copy
+
+
+def _after_fork() -> None:
+    """A thread that was in a call does not exist in the child, and would hold its turn for ever."""
+    for executable in _executables:
+        executable._turn = threading.RLock()
+
+
+_executables: weakref.WeakSet[NativeExecutable] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
