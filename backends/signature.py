@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from tfc.dialects.core import Array, DType, Function, Module, TensorType, Value, type_of
+from tfc.dialects.core import ArgumentError, Array, DType, Function, Module, TensorType, Value, type_of
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,19 @@ class Signature:
             listed(function.result_names, function.body.results),
             tuple(Parameter.of(name, type_of(array)) for name, array in module.variables.items()),
         )
+
+    def check_sizes(self, arguments: Sequence[Array]) -> None:
+        """Raises `ArgumentError` unless each size is the declared number, or the same wherever its symbol appears."""
+        bound: dict[str, tuple[int, str]] = {}
+        for parameter, array in zip(self.arguments, arguments, strict=True):
+            for wanted, found in zip(parameter.shape, array.shape):
+                reason = ""
+                if isinstance(wanted, str) and wanted != "?":
+                    size, binder = bound.setdefault(wanted, (found, parameter.name))
+                    wanted, reason = size, f", where {wanted} is {size} from '{binder}'"
+                if wanted not in ("?", found):
+                    expected = f"the argument '{parameter.name}' must be {parameter.type}{reason}"
+                    raise ArgumentError(f"{expected}; found the shape {list(array.shape)}")
 
 
 class Executable(Protocol):

@@ -1,0 +1,56 @@
+"""Turns what a caller passes into the dense arrays that a backend takes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tfc.backends.signature import Parameter
+from tfc.dialects.core import ArgumentError, Array
+
+_KINDS = {"f": "floats", "i": "integers", "u": "integers", "b": "bools", "c": "complex numbers", "U": "text"}
+
+
+def convert(given: Any, parameter: Parameter, role: str = "argument") -> Array:
+    """Floats convert to the declared float type, and integers that fit to any declared type. Nothing else does."""
+
+    def refuse(found: str) -> ArgumentError:
+        return ArgumentError(f"the {role} '{parameter.name}' must be {parameter.type}; found {found}")
+
+    try:
+        array = _as_array(given)
+    except (TypeError, ValueError, RuntimeError, BufferError) as error:
+        raise refuse(f"a {type(given).__name__} that is not an array: {error}") from None
+    wanted, kind = parameter.dtype.numpy, array.dtype.kind
+    if kind == "O":
+        is_huge = all(isinstance(item, int) for item in array.flat)
+        raise refuse("integers that do not fit in 64 bits" if is_huge else f"a {type(given).__name__} of no numbers")
+    has_no_type = not array.size and isinstance(given, list | tuple)
+    if kind != wanted.kind and kind not in "iu" and not has_no_type:
+        raise refuse(f"{_KINDS.get(kind, 'elements')} of the type {array.dtype}")
+    if array.ndim != len(parameter.shape):
+        raise refuse(f"the shape {list(array.shape)}" if array.ndim else "a scalar")
+    if kind in "iu" and array.size and not np.can_cast(array.dtype, wanted):
+        lowest, highest = _limits(wanted)
+        for extreme in (int(array.min()), int(array.max())):
+            if not lowest <= extreme <= highest:
+                raise refuse(f"{extreme}, which does not fit")
+    try:
+        with np.errstate(all="ignore"):
+            return np.require(array, wanted, ["C", "A", "E"])
+    except MemoryError:
+        raise refuse(f"the shape {list(array.shape)}, which does not fit in memory") from None
+
+
+def _as_array(given: Any) -> Array:
+    if hasattr(given, "__dlpack__") and not hasattr(given, "__array__"):
+        return np.from_dlpack(given)
+    return np.asarray(memoryview(given) if isinstance(given, bytes) else given)
+
+
+def _limits(dtype: np.dtype[Any]) -> tuple[float, float]:
+    if dtype.kind == "b":
+        return 0, 1
+    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    return int(limits.min), int(limits.max)
