@@ -86,7 +86,7 @@ class Unit:
         return self._once("text", f'private unnamed_addr constant [{len(data)} x i8] c"{escape(data)}"', "{name} = ")
 
     def array(self, array: Array) -> Reg:
-        name = self._array_names.setdefault(id(array), f"@array.{len(self.arrays)}")
+        name = self._array_names.setdefault(id(array), f"@array.{len(self._array_names)}")
         self.arrays[name] = array
         return Reg("ptr", name)
 

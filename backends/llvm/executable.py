@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import ctypes
-import math
 import mmap
 import os
-import struct
 import threading
 import weakref
 from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int, c_int64, c_void_p
+from typing import Any
 
 import numpy as np
 
-from tfc.backends.llvm.bridge import bridge
+from tfc.backends.llvm.bridge import bridge, frame
 from tfc.backends.llvm.jit import Library
 from tfc.backends.llvm.manifest import Manifest
 from tfc.backends.llvm.runtime.layout import WORD, Status, Tensor
@@ -22,19 +21,15 @@ from tfc.backends.llvm.target import why_not_here
 from tfc.backends.signature import Parameter
 from tfc.dialects.core import ArgumentError, Array, LoadError, RunError
 
-LEND_BYTES = 1 << 15
-"""A result this large is handed to NumPy where it lies. A smaller one is quicker to copy."""
+TENSOR_WORDS = Tensor.SIZE // WORD
 SPARE_BLOCKS = 2
 """For each result, how many blocks of dead arrays may wait for the next call. Any more go back to the system."""
 
-_Memory = ctypes.c_char * (1 << 47)
-"""Whatever lies at an address, as a buffer."""
-
-PROTOTYPES = {
+PROTOTYPES: dict[str, Callable[[int], Any]] = {
     "create": ctypes.PYFUNCTYPE(c_void_p, c_int),
     "destroy": ctypes.PYFUNCTYPE(None, c_void_p),
     "error": ctypes.PYFUNCTYPE(c_char_p, c_void_p),
-    "tfc_call": c_void_p,
+    "tfc_call": int,
     "tfc_lend": ctypes.PYFUNCTYPE(c_void_p, c_void_p, c_int64),
     "tfc_take_back": ctypes.PYFUNCTYPE(None, c_void_p, c_void_p),
     "get_variable": ctypes.PYFUNCTYPE(c_int, c_void_p, c_char_p, c_void_p),
@@ -73,17 +68,17 @@ class NativeExecutable:
             self._idle.append(context)
 
     def get_variable(self, name: str) -> Array:
-        variable, tensor = self._variables[name], np.zeros(Tensor.SIZE // WORD, np.int64)
+        tensor = np.zeros(TENSOR_WORDS, np.int64)
         with self._turn:
             self._idle[0].access("get_variable", name, tensor)
-            return _view(int(tensor[0]), tensor[1 : 1 + len(variable.shape)].tolist(), variable).copy()
+            return np.array(_View(tensor, self._variables[name]))
 
     def set_variable(self, name: str, value: Array) -> None:
         with self._turn:
             self._idle[0].access("set_variable", name, np.array([value.ctypes.data, *value.shape], np.int64))
 
 
-class _Routines(dict[str, Callable[..., int]]):
+class _Routines(dict[str, Any]):
     """An object's exports, which keep its code loaded."""
 
     def __init__(self, library: Library, prefix: str, names: Sequence[str]) -> None:
@@ -102,18 +97,10 @@ class _Context:
         self.returned: list[int] = []
         weakref.finalize(self, _destroy, routines, self.handle, self.returned).atexit = False
 
-        self.argument_count, results = len(manifest.signature.arguments), manifest.signature.results
-        self.tensors = ctypes.create_string_buffer(Tensor.SIZE * (self.argument_count + len(results)))
-        offsets = range(0, len(self.tensors), Tensor.SIZE)
-        addresses = [ctypes.addressof(self.tensors) + offset for offset in offsets]
-        self.frame = (c_void_p * (3 + len(addresses)))(
-            routines["tfc_call"], self.handle, self.argument_count, *addresses
-        )
-        self.results = [
-            (struct.Struct(f"{1 + len(result.shape)}q").unpack_from, offset, result.dtype.numpy)
-            for result, offset in zip(results, offsets[self.argument_count :])
-        ]
-        self.lend_bytes = math.inf if manifest.guard_pages else LEND_BYTES
+        self.argument_count, self.results = len(manifest.signature.arguments), manifest.signature.results
+        self.tensors = np.zeros((self.argument_count + len(self.results), TENSOR_WORDS), np.int64)
+        addresses = [tensor.ctypes.data for tensor in self.tensors]
+        self.frame = frame(routines["tfc_call"], self.handle, addresses, self.results, lends=not manifest.guard_pages)
 
     def run(self, arguments: Sequence[Array]) -> list[Array]:
         arrays = tuple(map(_guarded, arguments) if self.manifest.guard_pages else arguments)
@@ -122,17 +109,11 @@ class _Context:
         while self.returned:
             self.routines["tfc_take_back"](self.handle, self.returned.pop())
         watch = self.manifest.polls and threading.get_ident() == threading.main_thread().ident
-        call = self.bridge.call_interruptibly if watch else self.bridge.call
-        while status := call(self.frame, arrays):
+        while isinstance(answer := self.bridge.call(self.frame, arrays, watch), int):
             # If the signal's handler raises nothing, the call starts again. It has changed nothing yet.
-            if status != Status.INTERRUPTED:
-                raise self.failure(status)
-        results = []
-        for index, (unpack, offset, dtype) in enumerate(self.results):
-            data, *shape = unpack(self.tensors, offset)
-            view = np.ndarray(shape, dtype, _Memory.from_address(data))
-            results.append(view.copy() if view.nbytes < self.lend_bytes else np.asarray(_Loan(self, index, view)))
-        return results
+            if answer != Status.INTERRUPTED:
+                raise self.failure(answer)
+        return [np.asarray(_Loan(self, index)) if copy is None else copy for index, copy in enumerate(answer)]
 
     def access(self, routine: str, name: str, tensor: Array) -> None:
         key = name.encode(errors="replace").replace(b"\0", b" ")
@@ -144,31 +125,38 @@ class _Context:
         return ArgumentError(message) if status == Status.BAD_ARGUMENT else RunError(message)
 
 
-class _Loan:
+class _View:
+    """A native tensor, as NumPy can take it."""
+
+    def __init__(self, tensor: Array, parameter: Parameter) -> None:
+        data, *shape = tensor[: 1 + len(parameter.shape)].tolist()
+        self.__array_interface__ = {"data": (data, False), "shape": tuple(shape), "typestr": parameter.dtype.numpy.str}
+
+
+class _Loan(_View):
     """The base of an array whose memory is a block of the runtime's, which goes back when the array dies."""
 
-    def __init__(self, context: _Context, result: int, view: Array) -> None:
-        self.__array_interface__ = view.__array_interface__
-        self.lender = weakref.ref(context)
-        self.bridge = context.bridge
+    block = 0
+
+    def __init__(self, context: _Context, result: int) -> None:
+        super().__init__(context.tensors[context.argument_count + result], context.results[result])
+        self.lender, self.bridge = weakref.ref(context), context.bridge
         self.block = context.routines["tfc_lend"](context.handle, result)
 
     def __del__(self) -> None:
-        context, block = self.lender(), getattr(self, "block", None)
-        if block and context and len(context.returned) < SPARE_BLOCKS * len(context.results):
-            context.returned.append(block)
-        elif block:
-            self.bridge.discard(block)
+        if not self.block:
+            return
+        context = self.lender()
+        if context and len(context.returned) < SPARE_BLOCKS * len(context.results):
+            context.returned.append(self.block)
+        else:
+            self.bridge.discard(self.block)
 
 
 def _destroy(routines: _Routines, handle: int, returned: list[int]) -> None:
     for block in returned:
         routines["tfc_take_back"](handle, block)
     routines["destroy"](handle)
-
-
-def _view(address: int, shape: Sequence[int], parameter: Parameter) -> Array:
-    return np.ndarray(shape, parameter.dtype.numpy, _Memory.from_address(address))
 
 
 def _guarded(array: Array) -> Array:

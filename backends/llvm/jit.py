@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import weakref
 from collections.abc import Iterable
 from typing import Any
@@ -16,15 +15,15 @@ from tfc.dialects.core import CompileError
 class Library:
     """Machine code, which stays in memory for as long as this is referred to."""
 
-    def __init__(self, code: bytes | str, exports: Iterable[str], python_functions: Iterable[str] = ()) -> None:
+    def __init__(self, code: bytes | str, exports: Iterable[str], imports: Iterable[tuple[str, int]] = ()) -> None:
         """`code` is an intact object file for this machine, or else LLVM's text."""
         initialise()
         builder = llvm.JITLibraryBuilder().add_current_process()
         (builder.add_ir if isinstance(code, str) else builder.add_object_img)(code)
         for name in exports:
             builder.export_symbol(name)
-        for name in python_functions:
-            builder.import_symbol(name, ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value)
+        for name, address in imports:
+            builder.import_symbol(name, address)
         engine = llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
         try:
             self._tracker = builder.link(engine, "tfc")

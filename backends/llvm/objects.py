@@ -84,14 +84,17 @@ class Assembly:
 
     @contextmanager
     def _optimised(self) -> Iterator[tuple[Any, Any]]:
-        with llvm.create_context() as context, _machine(self.unit.target) as machine:
-            with _parse(self.text(), context) as module:
-                module.data_layout = str(machine.target_data)
-                manager = llvm.create_new_module_pass_manager()
-                for name in PASSES:
-                    getattr(manager, f"add_{name}_pass")()
-                manager.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-                yield module, machine
+        with (
+            llvm.create_context() as context,
+            _machine(self.unit.target) as machine,
+            _parse(self.text(), context) as module,
+        ):
+            module.data_layout = str(machine.target_data)
+            manager = llvm.create_new_module_pass_manager()
+            for name in PASSES:
+                getattr(manager, f"add_{name}_pass")()
+            manager.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+            yield module, machine
 
 
 def _parse(text: str, context: Any) -> Any:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from tfc.backends.llvm.code import NULL, Reg, literal, word
 from tfc.backends.llvm.runtime.layout import SIZE_CLASSES, WORD, Block, Worker
 from tfc.backends.llvm.runtime.routine import HOT, Steps, routine
+from tfc.backends.llvm.runtime.system import system
 
 MAX_BYTES = 1 << 46
 PAGE = 4096
@@ -51,6 +52,7 @@ def grow(code: Steps, worker: Reg, capacity: Reg) -> Reg:
     boundary = code.select(code.compare("uge", capacity, 4 * PAGE), word(PAGE), Block.SIZE)
     allocation = code.external("ptr", "malloc", code.add(code.add(capacity, Block.SIZE), boundary))
     code.leave_if(code.is_zero(allocation), NULL)
+    system(code).prefer_huge_pages(allocation, capacity)
     stagger = code.add(code.get(worker, Worker.STAGGER), STAGGER)
     code.put(worker, Worker.STAGGER, stagger)
     padding = code.binary("and", word(code.sub(stagger, code.address(allocation))), word(code.sub(boundary, 1)))

@@ -7,12 +7,14 @@ from tfc.backends.llvm.runtime.layout import WORD
 from tfc.backends.llvm.runtime.routine import Steps, i32
 
 STACK_BYTES = 8 << 20
+HUGE_PAGE = 2 << 20
 NANOSECONDS = 10**9
 
 
 class Linux:
     MONOTONIC_CLOCK = 1
     ANONYMOUS_PRIVATE_MAP = 0x22
+    ADVISE_HUGE_PAGES = 14
 
     def __init__(self, code: Steps) -> None:
         self.code = code
@@ -30,6 +32,14 @@ class Linux:
             ]
 
         return code.loop(0, words, count, [word(0)])[0]
+
+    def prefer_huge_pages(self, start: Reg, size: Reg) -> None:
+        """They make first touching the memory, and striding through it, several times cheaper."""
+        code = self.code
+        with code.when(code.compare("uge", size, 2 * HUGE_PAGE)):
+            skipped = code.rem(code.sub(0, code.address(start)), HUGE_PAGE)
+            first = code.offset(start, "i8", skipped)
+            code.external("i32", "madvise", first, code.sub(size, skipped), i32(self.ADVISE_HUGE_PAGES))
 
     def process(self) -> Int:
         return self.code.convert("zext", self.code.external("i32", "getpid"), "i64")
@@ -85,6 +95,9 @@ class MacOS(Linux):
     def cores(self) -> Int:
         return self.code.external("i64", "sysconf", i32(self.PROCESSORS_ONLINE))
 
+    def prefer_huge_pages(self, start: Reg, size: Reg) -> None:
+        """There is no way to ask."""
+
 
 class Windows(Linux):
     RESERVE_STACK = 0x10000
@@ -96,6 +109,9 @@ class Windows(Linux):
         code.store(0, allowed)
         code.external("i32", "GetProcessAffinityMask", code.external("ptr", "GetCurrentProcess"), allowed, present)
         return code.intrinsic("ctpop", code.load("i64", allowed))
+
+    def prefer_huge_pages(self, start: Reg, size: Reg) -> None:
+        """There is no way to ask."""
 
     def process(self) -> Int:
         return 1  # Nothing forks.
