@@ -72,11 +72,14 @@ class Builder:
             self.location = before
 
     @contextmanager
-    def nested(self) -> Iterator[Region]:
-        """Builds into a new region inside the current one. The caller sets its results and gives it to `attach`."""
+    def nested(self, reopened: Region | None = None) -> Iterator[Region]:
+        """Builds into a new region inside the current one. The caller sets its results and gives it to `attach`.
+
+        Until then, the region may be `reopened` to add to it.
+        """
         if self.region.depth >= MAX_DEPTH:
             raise VerifyError(f"regions nest more than {MAX_DEPTH} deep, which is the limit", self.location)
-        region = Region(self, self.region.depth + 1, self.location)
+        region = reopened or Region(self, self.region.depth + 1, self.location)
         self.open_regions.append(region)
         self._built[region] = {}
         try:
