@@ -1,0 +1,104 @@
+"""Each kind of kernel against the reference, at sizes that reach vector tails, tiles' edges and threads."""
+
+import numpy as np
+import pytest
+
+import tfc
+from tfc.dialects import lists, scf
+from tfc.dialects import tensor as t
+from tfc.dialects.core import Builder, Module, TensorType, f32, i32, parse_type
+
+
+def build(make, types):
+    builder = Builder()
+    names = [f"a{position}" for position in range(len(types))]
+    results = make(*[builder.argument(parse_type(type), name) for type, name in zip(types, names)])
+    results = results if isinstance(results, list | tuple) else [results]
+    return Module({"main": builder.finish("main", names, [f"r{at}" for at in range(len(results))], results)})
+
+
+def softmax(x):
+    raised = t.exp(x - t.expand_dims(t.reduce_max(x, axes=[1]), 1))
+    return raised / t.expand_dims(t.reduce_sum(raised, axes=[1]), 1)
+
+
+def windows(x, step=1):
+    counts = [(size - 3) // step + 1 for size in x.shape[1:3]]
+    return {"axes": [1, 2], "counts": counts, "sizes": [3, 3], "steps": [step, step], "dilations": [1, 1]}
+
+
+def convolution(x, w):
+    seen = t.window(x, **windows(x))
+    y = t.contract(seen, w, spec="nhwcij,ijco->nhwo")
+    spread = t.contract(y, w, spec="nhwo,ijco->nhwcij")
+    return y, t.contract(seen, y, spec="nhwcij,nhwo->ijco"), t.unwindow(t.zeros_like(x), spread, **windows(x))
+
+
+def recurrence(xs, w):
+    builder, (steps, rows, width) = xs.builder, xs.shape
+
+    def step(at, h, dw, tape, history):
+        z = t.concat(t.row(xs, at), h, axis=1) @ w
+        new = t.tanh(t.slice_axis(z, 1, 0, width)) * t.sigmoid(t.slice_axis(z, 1, width, width))
+        earlier = t.row(history, 0)
+        grown = dw + t.contract(h, z, spec="bi,bo->io")
+        return [new, grown, lists.set_(tape, new, index=at), t.update_row(history, at, new + earlier)]
+
+    initial = [t.full(builder, shape, 0, f32) for shape in ([rows, width], [width, 2 * width])]
+    tape = lists.empty(builder, TensorType(f32, (rows, width)))
+    h, dw, tape, history = scf.for_(builder.size(0), builder.size(steps), [*initial, tape, xs], step)
+    return h, dw, lists.stack(tape, shape=xs.shape), history
+
+
+def lookup(table, x):
+    rows = t.cast(t.abs_(x) * 3, dtype=i32) % 5
+    found = t.gather(table, rows)
+    return found, t.scatter(table, found * 2, rows, combine="add"), t.scatter(table, found + 1, rows)
+
+
+CASES = {
+    "elementwise": (lambda x, y: [x * y + 1, x > y], ["f32[M,N]", "f32[N]"]),
+    "softmax": (softmax, ["f32[M,N]"]),
+    "sums": (lambda x: [t.reduce_sum(x, axes=axes) for axes in ([0], [1], [0, 1])], ["f32[M,N]"]),
+    "column sums": (lambda x: [t.reduce_sum(x * x, axes=[0, 1]), t.reduce_max(x, axes=[0, 1]), -x], ["f32[M,N,20]"]),
+    "transpose": (lambda x: t.transpose(x, axes=[1, 0]) + 1, ["f64[M,N]"]),
+    "reverse and pad": (lambda x: t.pad(t.reverse(x, [1]), [(1, 2), (0, 3)]), ["f16[M,N]"]),
+    "product": (lambda x, y: t.tanh(x @ y), ["f32[M,K]", "f32[K,N]"]),
+    "transposed products": (
+        lambda x, y: [t.contract(x, y, spec="ik,jk->ij"), t.contract(x, x, spec="ki,kj->ij")],
+        ["f64[M,K]", "f64[N,K]"],
+    ),
+    "batched product": (lambda x, y: t.contract(x, y, spec="bihd,bjhd->bhij"), ["f32[M,9,2,N]", "f32[M,21,2,N]"]),
+    "constant product": (lambda x: x @ x.builder.constant(np.arange(700).reshape(10, 70) / 700, f32), ["f32[M,10]"]),
+    "vector products": (lambda x, u, v: [x @ u, v @ x, u @ u], ["f32[M,N]", "f32[N]", "f32[M]"]),
+    "integer product": (lambda x, y: x @ y, ["i32[M,K]", "i32[K,N]"]),
+    "convolution": (convolution, ["f32[M,7,9,3]", "f32[3,3,3,18]"]),
+    "pooling": (lambda x: t.reduce_max(t.window(x, **windows(x, 2)), axes=[4, 5]), ["f32[M,7,9,N]"]),
+    "recurrence": (recurrence, ["f32[5,M,24]", "f32[48,48]"]),
+    "lookup": (lookup, ["f32[5,N]", "f32[M]"]),
+}
+SIZES = [(1, 1, 1), (0, 3, 2), (3, 0, 2), (4, 5, 0), (7, 19, 33), (16, 64, 16), (2, 300, 700), (211, 130, 77)]
+
+
+def random_array(rng, type, sizes):
+    parsed = parse_type(type)
+    values = rng.normal(size=[sizes.get(str(size), size) for size in parsed.shape])
+    return (values / 3 if parsed.dtype.is_float else values * 9).astype(parsed.dtype.numpy)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_kernels_match_the_reference_and_ignore_the_thread_count(name):
+    make, types = CASES[name]
+    module, rng = build(make, types), np.random.default_rng(0)
+    reference, alone, shared = (
+        tfc.compile(module, "numpy"),
+        tfc.compile(module, threads=1),
+        tfc.compile(module, threads=3),
+    )
+    for sizes in SIZES:
+        arguments = [random_array(rng, type, dict(zip("MNK", sizes))) for type in types]
+        results = [program(*arguments) for program in (reference, alone, shared)]
+        for expected, first, second in zip(*(r if isinstance(r, tuple | list) else [r] for r in results)):
+            scale = float(np.abs(np.nan_to_num(expected.astype(float), neginf=0)).max(initial=1))
+            np.testing.assert_allclose(first, expected, rtol=1e-4, atol=2e-6 * scale, strict=True, err_msg=str(sizes))
+            assert first.tobytes() == second.tobytes()
