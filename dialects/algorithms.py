@@ -10,6 +10,7 @@ import numpy as np
 from tfc.dialects import scf, tensor
 from tfc.dialects.core import (
     DTYPES,
+    UNKNOWN,
     Array,
     Builder,
     Op,
@@ -78,6 +79,30 @@ def nonzero(mask: Value) -> Value:
     slots = tensor.select(mask, cumsum(flags, axis=0) - 1, size)  # The rest go to a spare slot.
     packed = tensor.scatter(tensor.full(builder, [size + 1], 0, i64), tensor.arange(builder, size), slots)
     return tensor.slice_axis(packed, 0, 0, as_size(tensor.reduce_sum(flags, axes=[0])))
+
+
+def _expand_stretched_axes(shape: Value, other: Value) -> Value:
+    own, others = tensor.sizes_of(shape), tensor.sizes_of(other)
+    is_one = tensor.eq(tensor.size_vector(shape.builder, [*[1] * (len(others) - len(own)), *own]), 1)
+    if len(own) == len(others):
+        is_one = is_one & ~tensor.all_(tensor.eq(shape, other))
+    return tensor.cast(nonzero(is_one), dtype=shape.dtype)
+
+
+def _stretched_axes_rule(typing: Typing) -> TensorType:
+    typing.same_dtype(0, 1)
+    for shape in map(typing.tensor, (0, 1)):
+        typing.require(shape.dtype.is_integer and shape.rank == 1 and shape.is_static, "the operands must be shapes")
+    return TensorType(typing.tensor(0).dtype, (UNKNOWN,))
+
+
+stretched_axes = OpDef(
+    "tensor.stretched_axes",
+    "the axes along which the first shape is 1 or absent when it is broadcast with the second; none if they are equal",
+    _stretched_axes_rule,
+    2,
+    expand=_expand_stretched_axes,
+)
 
 
 def unravel(offsets: Value, shape: Sequence[Size]) -> list[Value]:

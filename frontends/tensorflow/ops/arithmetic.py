@@ -1,0 +1,222 @@
+"""Elementwise arithmetic, comparisons, logic, selection and casts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from tfc.dialects import ad, tensor
+from tfc.dialects.core import DTYPES, DType, Value, bool_, f16, f32, u8
+from tfc.frontends.tensorflow.ops.operands import element_type, expands, is_symbolic, unstack
+from tfc.frontends.tensorflow.ops.registry import Node
+
+
+def elementwise(function: Callable[..., Value], *operands: Value) -> Value:
+    """Broadcasts as TensorFlow does. On a shape it works size by size, so that each stays a symbol of its own."""
+    operands = tuple(tensor.align(*operands))
+    result = function(*operands)
+    if result.rank != 1 or result.content is not None or not any(x.rank and is_symbolic(x) for x in operands):
+        return result
+    (count,) = result.shape
+    if not isinstance(count, int):
+        return result
+    columns = [unstack(tensor.broadcast_to(x, [count]), 0, count) for x in operands]
+    return tensor.stack([function(*elements) for elements in zip(*columns)])
+
+
+def _rounding(op: Callable[[Value], Value]) -> Callable[[Value], Value]:
+    return lambda x: op(x) if x.dtype.is_float else x
+
+
+def _population_count(x: Value) -> Value:
+    shifts = x.builder.constant(np.arange(x.dtype.bits), x.dtype)
+    return tensor.reduce_sum(tensor.cast((tensor.expand_dims(x, x.rank) >> shifts) & 1, dtype=u8), axes=[x.rank])
+
+
+def _is_finite(x: Value) -> Value:
+    return tensor.abs_(x) < math.inf
+
+
+def _multiply_no_nan(x: Value, y: Value) -> Value:
+    """A finite x stays in the product, where it is the derivative for y."""
+    return tensor.select(tensor.eq(y, 0) & ~_is_finite(x), 0, x) * y
+
+
+def _unless_zero(x: Value, result: Value) -> Value:
+    return tensor.select(tensor.eq(x, 0), 0, result)
+
+
+def _next_after(x: Value, towards: Value) -> Value:
+    bits = tensor.bitcast(x, dtype=DTYPES[f"i{x.dtype.bits}"])
+    moved = tensor.bitcast(tensor.select(tensor.eq(x < towards, x > 0), bits + 1, bits - 1), dtype=x.dtype)
+    tiniest = float(np.finfo(x.dtype.numpy).smallest_subnormal)
+    moved = tensor.select(tensor.eq(x, 0), tensor.sign(towards) * tiniest, moved)
+    moved = tensor.select((x < towards) | (x > towards), moved, tensor.select(tensor.ne(x, x), x, towards))
+    return ad.stop(moved) - tensor.select(_is_finite(x), ad.stop(x) - x, 0)
+
+
+UNARY: dict[str, Callable[[Value], Value]] = {
+    "Abs": tensor.abs_,
+    "Acos": tensor.acos,
+    "Acosh": tensor.acosh,
+    "Asin": tensor.asin,
+    "Asinh": tensor.asinh,
+    "Atan": tensor.atan,
+    "Atanh": tensor.atanh,
+    "Ceil": _rounding(tensor.ceil),
+    "Cos": tensor.cos,
+    "Cosh": tensor.cosh,
+    "Erf": tensor.erf,
+    "Erfc": tensor.erfc,
+    "Exp": tensor.exp,
+    "Expm1": tensor.expm1,
+    "Floor": _rounding(tensor.floor),
+    "Inv": lambda x: 1 / x,
+    "Invert": tensor.not_,
+    "IsFinite": _is_finite,
+    "IsInf": lambda x: tensor.eq(tensor.abs_(x), math.inf),
+    "IsNan": lambda x: tensor.ne(x, x),
+    "Log": tensor.log,
+    "Log1p": tensor.log1p,
+    "LogicalNot": tensor.not_,
+    "Neg": tensor.neg,
+    "PopulationCount": _population_count,
+    "Reciprocal": lambda x: 1 / x,
+    "Rint": _rounding(tensor.round_),
+    "Round": _rounding(tensor.round_),
+    "Rsqrt": lambda x: 1 / tensor.sqrt(x),
+    "Sign": tensor.sign,
+    "Sin": tensor.sin,
+    "Sinh": tensor.sinh,
+    "Sqrt": tensor.sqrt,
+    "Square": lambda x: x * x,
+    "Tan": tensor.tan,
+}
+
+BINARY: dict[str, Callable[[Value, Value], Value]] = {
+    "Add": tensor.add,
+    "AddV2": tensor.add,
+    "Atan2": tensor.atan2,
+    "BitwiseAnd": tensor.and_,
+    "BitwiseOr": tensor.or_,
+    "BitwiseXor": tensor.xor,
+    "Div": tensor.div,
+    "DivNoNan": lambda x, y: _unless_zero(y, x / y),
+    "FloorDiv": tensor.floordiv,
+    "FloorMod": tensor.mod,
+    "Greater": tensor.gt,
+    "GreaterEqual": tensor.ge,
+    "InvGrad": lambda y, dy: -dy * (y * y),
+    "LeftShift": tensor.shl,
+    "Less": tensor.lt,
+    "LessEqual": tensor.le,
+    "LogicalAnd": tensor.and_,
+    "LogicalOr": tensor.or_,
+    "Maximum": tensor.maximum,
+    "Minimum": tensor.minimum,
+    "Mod": tensor.rem,
+    "Mul": tensor.mul,
+    "MulNoNan": _multiply_no_nan,
+    "NextAfter": _next_after,
+    "Pow": tensor.pow_,
+    "RealDiv": tensor.div,
+    "ReciprocalGrad": lambda y, dy: -dy * (y * y),
+    "RightShift": tensor.shr,
+    "RsqrtGrad": lambda y, dy: -0.5 * (dy * y) * (y * y),
+    "SqrtGrad": lambda y, dy: 0.5 * dy / y,
+    "SquaredDifference": lambda x, y: (x - y) * (x - y),
+    "Sub": tensor.sub,
+    "TruncateDiv": lambda x, y: _rounding(tensor.trunc)(x / y),
+    "TruncateMod": tensor.rem,
+    "Xdivy": lambda x, y: _unless_zero(x, x / y),
+    "Xlog1py": lambda x, y: _unless_zero(x, x * tensor.log1p(y)),
+    "Xlogy": lambda x, y: _unless_zero(x, x * tensor.log(y)),
+}
+
+
+@expands(*UNARY)
+def _unary(node: Node, x: Value) -> Value:
+    return elementwise(UNARY[node.op], x)
+
+
+@expands(*BINARY)
+def _binary(node: Node, x: Value, y: Value) -> Value:
+    return elementwise(BINARY[node.op], x, y)
+
+
+@expands("Equal", "NotEqual")
+def _equality(node: Node, x: Value, y: Value) -> Value:
+    sizes = [{a, b} - {1} for a, b in zip(reversed(x.shape), reversed(y.shape))]
+    clashes = any(len(pair) == 2 and all(isinstance(size, int) for size in pair) for pair in sizes)
+    if clashes and not node.attr("incompatible_shape_error", True):
+        return node.builder.constant(node.op == "NotEqual")
+    return elementwise(tensor.eq if node.op == "Equal" else tensor.ne, x, y)
+
+
+@expands("ApproximateEqual")
+def _approximate_equal(node: Node, x: Value, y: Value) -> Value:
+    return tensor.le(tensor.abs_(x - y), node.attr("tolerance", 1e-5))
+
+
+@expands("AddN", "AccumulateNV2")
+def _add_all(node: Node, first: Value, *others: Value) -> Value:
+    return reduce(tensor.add, others, first)
+
+
+@expands("ClipByValue")
+def _clip(node: Node, x: Value, low: Value, high: Value) -> Value:
+    return tensor.maximum(tensor.minimum(x, high), low)
+
+
+@expands("Select")
+def _select_rows(node: Node, condition: Value, chosen: Value, other: Value) -> Value:
+    if condition.rank not in (0, 1, chosen.rank) or chosen.rank != other.rank:
+        node.refuse(f"{condition.type} cannot choose between {chosen.type} and {other.type}")
+    if chosen.rank == 1 and chosen.shape == other.shape and condition.shape in ((), chosen.shape):
+        return elementwise(tensor.select, condition, chosen, other)
+    rows = tensor.expand_dims(condition, *range(1, chosen.rank)) if condition.rank == 1 else condition
+    return tensor.select(rows, chosen, other)
+
+
+@expands("SelectV2")
+def _select(node: Node, condition: Value, chosen: Value, other: Value) -> Value:
+    return elementwise(tensor.select, condition, chosen, other)
+
+
+def _drop_low_bits(x: Value, dtype: DType) -> Value:
+    """Clears the bits of the significand that the narrower type lacks."""
+    lost = np.finfo(x.dtype.numpy).nmant - np.finfo(dtype.numpy).nmant
+    kept = tensor.bitcast(tensor.bitcast(x, dtype=DTYPES[f"i{x.dtype.bits}"]) & -(1 << lost), dtype=x.dtype)
+    return tensor.select(_is_finite(x), kept - (ad.stop(x) - x), x)
+
+
+@expands("Cast")
+def _cast(node: Node, x: Value) -> Value:
+    dtype = element_type(node, "DstT")
+    if x.dtype.is_float and dtype.is_float and dtype.bits < x.dtype.bits and node.attr("Truncate", False):
+        x = _drop_low_bits(x, dtype)
+    return tensor.cast(tensor.cast(x, dtype=f32) if dtype is f16 and x.dtype is not f16 else x, dtype=dtype)
+
+
+@expands("Bitcast")
+def _bitcast(node: Node, x: Value) -> Value:
+    """A wide element is a last axis of narrow ones, the lowest first."""
+    dtype = element_type(node, "type")
+    x = tensor.cast(x, dtype=u8) if x.dtype is bool_ else x
+    if dtype.bits == x.dtype.bits:
+        return tensor.bitcast(x, dtype=dtype)
+    narrow, wide = (DTYPES[f"u{bits}"] for bits in sorted([dtype.bits, x.dtype.bits]))
+    shifts = node.builder.constant(np.arange(0, wide.bits, narrow.bits), wide)
+    if dtype.bits < x.dtype.bits:
+        parts = tensor.expand_dims(tensor.bitcast(x, dtype=wide), x.rank) >> shifts
+        return tensor.bitcast(tensor.cast(parts, dtype=narrow), dtype=dtype)
+    parts = tensor.expect(tensor.bitcast(x, dtype=narrow), axis=x.rank - 1, size=shifts.shape[0])
+    return tensor.bitcast(tensor.reduce_sum(tensor.cast(parts, dtype=wide) << shifts, axes=[x.rank - 1]), dtype=dtype)
+
+
+@expands("ToBool")
+def _to_bool(node: Node, x: Value) -> Value:
+    return node.builder.size(x.type.leaf.count) > 0 if x.rank else tensor.cast(x, dtype=bool_)

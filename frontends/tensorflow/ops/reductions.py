@@ -1,0 +1,101 @@
+"""Reductions and running totals, and the axes that undo a broadcast."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from tfc.dialects import ad, algorithms, tensor
+from tfc.dialects.core import Size, Value, as_size, i64
+from tfc.frontends.tensorflow.ops.operands import axis_of, element_type, expands, from_front, sizes
+from tfc.frontends.tensorflow.ops.registry import Node
+
+Reducer = Callable[..., Value]
+
+REDUCERS: dict[str, Reducer] = {
+    "All": tensor.reduce_min,
+    "Any": tensor.reduce_max,
+    "EuclideanNorm": lambda x, axes: tensor.sqrt(tensor.reduce_sum(x * x, axes=axes)),
+    "Max": tensor.reduce_max,
+    "Mean": tensor.mean,
+    "Min": tensor.reduce_min,
+    "Prod": tensor.reduce_prod,
+    "Sum": tensor.reduce_sum,
+}
+
+
+@expands(*REDUCERS)
+def _reduce(node: Node, x: Value, axes: Value) -> Value:
+    reducer, keeps = REDUCERS[node.op], node.attr("keep_dims", False)
+    stretched = axes.made_by(algorithms.stretched_axes)
+    if stretched and node.op == "Sum" and len(shape := tensor.sizes_of(stretched.operands[0])) <= x.rank:
+        # The rank would depend on the sizes. TensorFlow's gradients always reshape to the operand's shape next.
+        summed = tensor.sum_to(x, shape)
+        return tensor.expand_dims(summed, *range(x.rank - summed.rank)) if keeps else summed
+    listed = sizes(node, axes) if axes.type.leaf.is_static else None
+    if listed is None or not all(isinstance(axis, int) for axis in listed):
+        return _reduce_at_run_time(node, reducer, x, axes)
+    known = sorted({from_front(node, axis, x.rank) for axis in node.integers(1)})
+    reduced = reducer(x, axes=known)
+    return tensor.expand_dims(reduced, *known) if keeps else reduced
+
+
+def _reduce_at_run_time(node: Node, reducer: Reducer, x: Value, axes: Value) -> Value:
+    """Splits each axis in two, of which the first is reduced and one has the size 1."""
+    builder, count, keeps = node.builder, axes.type.leaf.count, node.attr("keep_dims", False)
+    if not keeps and not isinstance(count, int):
+        node.refuse("the number of axes is known only at run time, and so the result's rank is too")
+    wide = tensor.flatten(tensor.cast(axes, dtype=i64))
+    tensor.assert_(tensor.all_((wide >= -x.rank) & (wide < x.rank)), f"an axis is out of range for the rank {x.rank}")
+    listed = tensor.reduce_max(tensor.one_hot(wide % max(x.rank, 1), x.rank), axes=[0])
+    split: list[Size] = []
+    for axis, size in enumerate(map(builder.size, x.shape)):
+        is_listed = tensor.row(listed, axis)
+        split += [as_size(tensor.select(is_listed, size, 1)), as_size(tensor.select(is_listed, 1, size))]
+    reduced = reducer(tensor.reshape(x, shape=split), axes=range(0, len(split), 2))
+    if keeps:
+        return reduced
+    kept = tensor.gather(tensor.size_vector(builder, x.shape), algorithms.nonzero(~listed))
+    return tensor.reshape(reduced, shape=tensor.sizes_of(tensor.expect(kept, axis=0, size=x.rank - count)))
+
+
+@expands("BroadcastGradientArgs", outputs=("r0", "r1"))
+def _broadcast_gradient_axes(node: Node, first: Value, second: Value) -> list[Value]:
+    return [algorithms.stretched_axes(first, second), algorithms.stretched_axes(second, first)]
+
+
+@expands("ArgMax", "ArgMin")
+def _arg_extreme(node: Node, x: Value, axis: Value) -> Value:
+    find, worst = (tensor.argmax, -math.inf) if node.op == "ArgMax" else (tensor.argmin, math.inf)
+    if x.dtype.is_float:
+        x = tensor.select(tensor.ne(x, x), worst, x)  # TensorFlow passes over NaN.
+    return tensor.cast(find(x, axis_of(node, axis, x.rank)), dtype=element_type(node, "output_type", i64))
+
+
+def _log_add_exp(x: Value, y: Value) -> Value:
+    high = tensor.maximum(x, y)
+    return tensor.select(tensor.eq(high, -math.inf), high, high + tensor.log1p(tensor.exp(tensor.minimum(y, x) - high)))
+
+
+def _running_product(x: Value, axis: int) -> Value:
+    """TensorFlow's gradient is 0 for an element that is 0."""
+    return algorithms.cumprod(tensor.select(tensor.eq(x, 0), ad.stop(x), x), axis=axis)
+
+
+SCANS: dict[str, tuple[Reducer, float]] = {
+    "Cumprod": (_running_product, 1),
+    "Cumsum": (algorithms.cumsum, 0),
+    "CumulativeLogsumexp": (partial(algorithms.accumulate, _log_add_exp, -math.inf), -math.inf),
+}
+
+
+@expands(*SCANS)
+def _scan(node: Node, x: Value, along: Value) -> Value:
+    (scan, start), axis = SCANS[node.op], axis_of(node, along, x.rank)
+    flipped: Sequence[int] = [axis] if node.attr("reverse", False) else []
+    totals = scan(tensor.reverse(x, flipped), axis=axis)
+    if node.attr("exclusive", False):
+        shifted = tensor.pad(totals, [(int(at == axis), 0) for at in range(x.rank)], start)
+        totals = tensor.slice_axis(shifted, axis, 0, x.shape[axis])
+    return tensor.reverse(totals, flipped)

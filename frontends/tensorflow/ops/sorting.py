@@ -1,0 +1,114 @@
+"""Ranking, searching and finding distinct values."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from tfc.dialects import algorithms, scf, tensor
+from tfc.dialects.core import Value, bool_, i32, i64, product
+from tfc.frontends.tensorflow.ops import operands
+from tfc.frontends.tensorflow.ops.operands import element_type, expands, require_rank
+from tfc.frontends.tensorflow.ops.registry import Node
+
+
+@expands("TopK", "TopKV2", outputs=("values", "indices"))
+def _top(node: Node, x: Value, count: Value | None = None) -> list[Value]:
+    require_rank(node, x, 1)
+    indices = algorithms.top_indices(x, operands.size(node, count) if count else node.attr("k"))
+    return [algorithms.take_along_last(x, indices), tensor.cast(indices, dtype=element_type(node, "index_type", i32))]
+
+
+@expands("ApproxTopK", outputs=("values", "indices"))
+def _approximate_top(node: Node, x: Value) -> list[Value]:
+    if not node.attr("aggregate_to_topk", True):
+        node.refuse("the attribute 'aggregate_to_topk' must be true")
+    axis, last = operands.from_front(node, node.attr("reduction_dimension", -1), x.rank), x.rank - 1
+    rows = tensor.move_axis(x, axis, last)
+    indices = algorithms.top_indices(rows if node.attr("is_max_k", True) else -rows, node.attr("k"))
+    found = algorithms.take_along_last(rows, indices), tensor.cast(indices, dtype=i32)
+    return [tensor.move_axis(part, last, axis) for part in found]
+
+
+@expands("NthElement")
+def _nth_element(node: Node, x: Value, position: Value) -> Value:
+    require_rank(node, x, 1)
+    last, place = x.rank - 1, operands.size(node, position)
+    place = x.shape[last] - 1 - place if node.attr("reverse", False) else place
+    found = algorithms.take_along_last(x, tensor.slice_axis(algorithms.argsort(x), last, place, 1))
+    # As a reduction, the elements that tie share the gradient.
+    ties = tensor.eq(x, found) | (tensor.ne(x, x) & tensor.ne(found, found))
+    return tensor.reduce_max(tensor.select(ties, x, tensor.identity("max", x.dtype)), axes=[last])
+
+
+@expands("InTopK", "InTopKV2")
+def _in_top(node: Node, scores: Value, targets: Value, count: Value | None = None) -> Value:
+    """False for a target that is out of range, and for a row that is not all finite."""
+    require_rank(node, scores, 2, exactly=True)
+    targets = tensor.cast(targets, dtype=i64)
+    is_class = (targets >= 0) & (targets < scores.shape[1])
+    own = algorithms.take_along_last(scores, tensor.expand_dims(tensor.select(is_class, targets, 0), 1))
+    better = tensor.reduce_sum(tensor.cast(scores > own, dtype=i64), axes=[1])
+    is_finite = tensor.reduce_min(tensor.abs_(scores) < math.inf, axes=[1])
+    return is_class & is_finite & (better < (operands.size(node, count) if count else node.attr("k")))
+
+
+@expands("LowerBound", "UpperBound")
+def _search(node: Node, rows: Value, values: Value) -> Value:
+    require_rank(node, rows, 2, exactly=True)
+    found = algorithms.searchsorted(rows, values, "left" if node.op == "LowerBound" else "right")
+    return tensor.cast(found, dtype=element_type(node, "out_type", i32))
+
+
+@expands("Bucketize")
+def _bucketize(node: Node, x: Value) -> Value:
+    boundaries = node.builder.constant(np.array(node.attr("boundaries"), np.float32))
+    dtype = x.dtype if x.dtype.is_float else boundaries.dtype
+    found = algorithms.searchsorted(tensor.cast(boundaries, dtype=dtype), tensor.cast(x, dtype=dtype), "right")
+    return tensor.cast(found, dtype=i32)
+
+
+def _row_labels(rows: Value) -> Value:
+    """A number for each row of a matrix, equal where the rows are. It is refined one column at a time."""
+    builder, (count, width) = rows.builder, rows.shape
+
+    def refine(column: Value, labels: Value) -> list[Value]:
+        return [algorithms.unique(labels * count + algorithms.unique(tensor.row(rows, column, 1))[1])[1]]
+
+    return scf.for_(builder.size(0), builder.size(width), [tensor.full(builder, [count], 0, i64)], refine)[0]
+
+
+@expands("Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2", outputs=("y", "idx", "count"))
+def _unique(node: Node, x: Value, axes: Value | None = None) -> list[Value]:
+    axis = 0
+    if axes and axes.shape != (0,):
+        axis = operands.axis_of(node, axes, x.rank)
+    else:
+        require_rank(node, x, 1, exactly=True)
+    others = product(size for at, size in enumerate(x.shape) if at != axis)
+    rows = tensor.reshape(tensor.move_axis(x, axis, 0), shape=[x.shape[axis], others])
+    firsts, groups = algorithms.unique(x if x.rank == 1 else _row_labels(rows))
+    dtype = element_type(node, "out_idx", i32)
+    results = [tensor.gather(x, firsts, axis=axis), tensor.cast(groups, dtype=dtype)]
+    if "Counts" in node.op:
+        zeros, ones = (
+            tensor.full(node.builder, firsts.shape, 0, dtype),
+            tensor.full(node.builder, groups.shape, 1, dtype),
+        )
+        results.append(tensor.scatter(zeros, ones, groups, combine="add"))
+    return results
+
+
+@expands("ListDiff", outputs=("out", "idx"))
+def _difference(node: Node, x: Value, removed: Value) -> list[Value]:
+    for vector in (x, removed):
+        require_rank(node, vector, 1, exactly=True)
+    if x.constant is not None and removed.constant is not None:
+        # Gradients work out axes this way, and so need a constant.
+        is_absent = node.builder.constant(~np.isin(x.constant, removed.constant), bool_)
+    else:
+        ordered = tensor.gather(removed, algorithms.argsort(removed))
+        is_absent = tensor.eq(*(algorithms.searchsorted(ordered, x, side) for side in ("left", "right")))
+    kept = algorithms.nonzero(is_absent)
+    return [tensor.gather(x, kept), tensor.cast(kept, dtype=element_type(node, "out_idx", i32))]
