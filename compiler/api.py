@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, overload
@@ -175,7 +175,7 @@ def _seeded(build: Callable[[], Executable], seed: int | None) -> Executable:
     executable = build()
     if seed is not None and any(variable.name == RANDOM_STATE for variable in executable.signature.variables):
         state = executable.get_variable(RANDOM_STATE)
-        if (state.dtype, state.shape) != (np.uint64, (2,)):
+        if state.dtype != np.uint64 or state.shape != (2,):
             raise LoadError(f"the variable '{RANDOM_STATE}' is the state of the random ops, and must be u64[2]")
         executable.set_variable(RANDOM_STATE, np.array([seed, 0], np.uint64))
     return executable

@@ -59,7 +59,7 @@ def _unexpected(error: UnexpectedToken, source: Source) -> ParseError:
         return _DESCRIPTIONS.get(terminal) or f"'{_lark().get_terminal(terminal).pattern.value}'"
 
     token, state = error.token, error.interactive_parser.parser_state
-    accepted = [terminal for terminal in error.interactive_parser.choices() if _accepts(state, terminal)]
+    accepted = [terminal for terminal in state.parse_conf.states[state.position] if _accepts(state, terminal)]
     *others, last = sorted(set(map(describe, accepted)))
     expected = f"{', '.join(others)} or {last}" if others else last
     if token.type == "$END":

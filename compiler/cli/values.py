@@ -1,0 +1,103 @@
+"""Arrays on the command line: `x=[4,9]`, `w=w.npy` and `inputs.npz` going in; text and `.npz` files coming out."""
+
+from __future__ import annotations
+
+import ast
+import io
+import math
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from tfc.dialects.core import ArgumentError, Array, type_of
+from tfc.files import read_bytes, write_files
+
+ARRAY_SUFFIXES = (".npy", ".npz")
+MAX_PRINTED = 1000
+
+_WORDS = {"true": True, "false": False, "inf": math.inf, "infinity": math.inf, "nan": math.nan}
+_DAMAGE = (ValueError, OSError, EOFError, OverflowError, MemoryError, RuntimeError, SyntaxError, TypeError)
+
+
+def read_assignments(words: Sequence[str]) -> dict[str, Any]:
+    """The value that each `NAME=VALUE` gives, and every array of each `FILE.npz`."""
+    values: dict[str, Any] = {}
+    for word in words:
+        name, equals, text = word.partition("=")
+        if not equals and not word.lower().endswith(".npz"):
+            raise click.UsageError(f"expected NAME=VALUE or a .npz file, as in x=[4,9] or w=w.npy; found {word!r}")
+        found = {name.strip(): _value(name, text)} if equals else _read_arrays(Path(word), "")
+        for repeated in values.keys() & found.keys():
+            raise click.UsageError(f"'{repeated}' is given twice")
+        values.update(found)
+    return values
+
+
+def _value(name: str, text: str) -> Any:
+    if text.lower().endswith(ARRAY_SUFFIXES):
+        arrays = _read_arrays(Path(text).expanduser(), name)
+        if name not in arrays and len(arrays) != 1:
+            raise ArgumentError(f"{text} has no array '{name}'; it has {', '.join(arrays) or 'none'}")
+        return arrays[name] if name in arrays else next(iter(arrays.values()))
+    try:
+        return _literal(ast.parse(text.strip(), mode="eval").body)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        expected = "a number, true or false, a list such as [[1,2],[3,4]], or a .npy file"
+        raise ArgumentError(f"the value of '{name}' must be {expected}; found {text[:80]!r}") from None
+
+
+def _literal(node: ast.expr) -> Any:
+    match node:
+        case ast.List(items) | ast.Tuple(items):
+            return [_literal(item) for item in items]
+        case ast.Constant(int() | float() as number):
+            return number
+        case ast.Name(word) if word.lower() in _WORDS:
+            return _WORDS[word.lower()]
+        case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, ast.Constant() | ast.Name() as operand):
+            return -_literal(operand) if isinstance(sign, ast.USub) else _literal(operand)
+    raise ValueError
+
+
+def _read_arrays(path: Path, name: str) -> dict[str, Array]:
+    """The arrays of a `.npz` file, or the one of a `.npy` file under `name`."""
+    contents = io.BytesIO(read_bytes(path))
+    try:
+        loaded = np.load(contents, allow_pickle=False)
+        return {name: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    except (*_DAMAGE, zipfile.BadZipFile, zlib.error, tokenize.TokenError) as error:
+        reason = "it is not an array of numbers, and pickles are never read" if "pickle" in str(error) else error
+        raise ArgumentError(f"cannot read {path}: {reason}") from None
+
+
+def rank_of(value: Any) -> int:
+    if isinstance(value, list):
+        return 1 + (rank_of(value[0]) if value else 0)
+    return int(np.ndim(value))
+
+
+def describe(name: str, array: Array) -> str:
+    """`name = values`, in the form that the command line reads. A large array is cut short, and shows its type."""
+    prefix = f"{name} = "
+    formats: Any = {"all": lambda number: str(number).lower()}
+    text = np.array2string(array, 110, separator=", ", prefix=prefix, formatter=formats, threshold=MAX_PRINTED)
+    return prefix + text + ("" if 0 < array.size <= MAX_PRINTED else f"  // {type_of(array)}")
+
+
+def save(path: Path, arrays: Mapping[str, Array]) -> None:
+    contents = io.BytesIO()
+    if path.suffix.lower() == ".npy":
+        np.save(contents, *arrays.values())
+    else:
+        # `np.savez` takes names as keywords, so it cannot save a result named "file".
+        with zipfile.ZipFile(contents, "w") as archive:
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array)
+    write_files({path: contents.getvalue()})
