@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from tfc.cli import import_, opt, run, verify
+from tfc.cli import import_, opt, profile, run, verify
 from tfc.cli.terminal import report
 from tfc.dialects.core import Error
 
@@ -66,5 +66,6 @@ def main() -> None:
 
 main.add_command(import_.command)
 main.add_command(opt.command)
+main.add_command(profile.command)
 main.add_command(run.command)
 main.add_command(verify.command)
