@@ -12,6 +12,7 @@ from tfc.backends.llvm.executable import NativeExecutable
 from tfc.backends.llvm.target import Target, runnable_target
 from tfc.backends.signature import Executable
 from tfc.dialects.core import LoadError, Location, Module
+from tfc.files import read_bytes
 
 if TYPE_CHECKING:
     from tfc.backends.llvm.objects import Assembly
@@ -31,13 +32,11 @@ def compile_native(
 
 
 def load_compiled(path: str | os.PathLike[str], threads: int | None = None) -> Executable:
-    place = Location(os.fspath(path))
+    image = read_bytes(Path(path))
     try:
-        return NativeExecutable(Path(path).read_bytes(), threads)
-    except OSError as error:
-        raise LoadError(f"cannot read the file: {error.strerror}", place) from None
+        return NativeExecutable(image, threads)
     except LoadError as error:
-        raise LoadError(error.message, place) from None
+        raise LoadError(error.message, Location(os.fspath(path))) from None
 
 
 def assemble(

@@ -12,7 +12,7 @@ from tfc.backends.llvm.runtime import context, failures, guard, heap, pool
 from tfc.backends.llvm.runtime.layout import WORD, Record
 from tfc.backends.llvm.runtime.routine import COLD, Routine, Steps
 from tfc.backends.signature import Parameter, Signature
-from tfc.dialects.core import Array, Module, Shape, Size
+from tfc.dialects.core import Array, CompileError, Module, Shape, Size
 
 SERVICES = (heap.allocate, heap.free, failures.fail, failures.poll, pool.threads, pool.parallel, pool.clock)
 EXPORTS = {
@@ -39,9 +39,11 @@ def assemble(unit: Unit, body: Reg, module: Module, prefix: str = "tfc", guard_p
     shapes = [argument.shape for argument in function.body.arguments]
     _Tables(unit).define(body, signature, shapes, list(module.variables.values()))
     exports = {**EXPORTS, **(VARIABLE_EXPORTS if signature.variables else {}), call_name(signature): _call(signature)}
-    for name, routine in exports.items():
-        type = f"{routine.returns} ({', '.join(routine.parameters)})"
-        unit.definitions[f"@{prefix}_{name}"] = f"@{prefix}_{name} = alias {type}, {routine.define(unit)}"
+    defined = {f"@{prefix}_{name}": (routine, routine.define(unit)) for name, routine in exports.items()}
+    for symbol, (routine, address) in defined.items():
+        if symbol in unit.definitions:
+            raise CompileError(f"{symbol[1:]} is a function of the C library; choose another --prefix")
+        unit.definitions[symbol] = f"{symbol} = alias {routine.returns} ({', '.join(routine.parameters)}), {address}"
     polls = failures.poll.name in used
     return Assembly(unit, Manifest(signature, prefix, target.platform, target.cpu, polls, guard_pages))
 

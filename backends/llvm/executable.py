@@ -109,8 +109,10 @@ class _Context:
         while self.returned:
             self.routines["tfc_take_back"](self.handle, self.returned.pop())
         watch = self.manifest.polls and threading.get_ident() == threading.main_thread().ident
+        # After a signal whose handler raises nothing, the call starts again. It has changed nothing yet.
         while isinstance(answer := self.bridge.call(self.frame, arrays, watch), int):
-            # If the signal's handler raises nothing, the call starts again. It has changed nothing yet.
+            if answer == Status.BAD_ARGUMENT:
+                self.manifest.signature.check_sizes(arrays)  # It words the error as the reference does.
             if answer != Status.INTERRUPTED:
                 raise self.failure(answer)
         return [np.asarray(_Loan(self, index)) if copy is None else copy for index, copy in enumerate(answer)]

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from tfc.cli import import_, opt, profile, run, verify
+from tfc.cli import check, compile, import_, opt, profile, run, verify
 from tfc.cli.terminal import report
 from tfc.dialects.core import Error
 
@@ -64,6 +64,8 @@ def main() -> None:
     """
 
 
+main.add_command(check.command)
+main.add_command(compile.command)
 main.add_command(import_.command)
 main.add_command(opt.command)
 main.add_command(profile.command)
