@@ -109,7 +109,8 @@ class FunctionBuilder:
             raise self.error("too many nested loops change the sizes of their carries: this is past the limit")
         if name != DIM and name not in REGISTRY:
             known = [*REGISTRY, DIM, *self.terminators]
-            hint = suggest(name, [other for other in known if other.endswith(f".{name}")]) or suggest(name, known)
+            in_full = next((other for other in known if other.endswith(f".{name}")), name)
+            hint = suggest(in_full, known if in_full == name else [in_full])
             raise ParseError(f"unknown op '{name}'{hint}", self.builder.location)
         if name == DIM:
             results = [self.dim(statement)]

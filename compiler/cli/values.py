@@ -93,7 +93,7 @@ def describe(name: str, array: Array) -> str:
 def save(path: Path, arrays: Mapping[str, Array]) -> None:
     contents = io.BytesIO()
     if path.suffix.lower() == ".npy":
-        np.save(contents, *arrays.values())
+        np.save(contents, next(iter(arrays.values())))
     else:
         # `np.savez` takes names as keywords, so it cannot save a result named "file".
         with zipfile.ZipFile(contents, "w") as archive:
