@@ -77,6 +77,18 @@ class NativeExecutable:
         with self._turn:
             self._idle[0].access("set_variable", name, np.array([value.ctypes.data, *value.shape], np.int64))
 
+    def recover_from_fork(self) -> None:
+        """If another thread was in a call, the child has its turn held for ever and its context half changed."""
+        if self._turn.acquire(blocking=False):
+            self._turn.release()
+            return
+        self._turn = threading.RLock()
+        values = {name: self.get_variable(name) for name in self._variables}
+        self._idle.pop().destroy.detach()
+        self._idle.append(_Context(self._routines, self.manifest, self._threads))
+        for name, value in values.items():
+            self.set_variable(name, value)
+
 
 class _Routines(dict[str, Any]):
     """An object's exports, which keep its code loaded."""
@@ -95,7 +107,8 @@ class _Context:
         if not self.handle:
             raise RunError("out of memory")
         self.returned: list[int] = []
-        weakref.finalize(self, _destroy, routines, self.handle, self.returned).atexit = False
+        self.destroy = weakref.finalize(self, _destroy, routines, self.handle, self.returned)
+        self.destroy.atexit = False
 
         self.argument_count, self.results = len(manifest.signature.arguments), manifest.signature.results
         self.tensors = np.zeros((self.argument_count + len(self.results), TENSOR_WORDS), np.int64)
@@ -175,9 +188,8 @@ def _guarded(array: Array) -> Array:
 
 
 def _after_fork() -> None:
-    """A thread that was in a call does not exist in the child, and would hold its turn for ever."""
     for executable in _executables:
-        executable._turn = threading.RLock()
+        executable.recover_from_fork()
 
 
 _executables: weakref.WeakSet[NativeExecutable] = weakref.WeakSet()

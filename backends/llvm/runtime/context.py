@@ -164,7 +164,7 @@ def call(code: Steps, context: Reg, tensors: Reg) -> Reg:
     refuse_if(code, code.is_zero(code.get(context, Context.CPU_FITS)), parts.caller, Status.UNSUPPORTED_CPU, lacking)
     code.each(0, arguments, take_argument)
     code.each(0, results, check_result)
-    code.put(context, Context.POOL_CHECKED, 0)
+    code.put(parts.caller, Worker.POOL_CHECKED, 0)
     status = code.call("i32", code.get(PROGRAM, Program.BODY), parts.caller, parts.inputs, parts.output(0))
     with code.when(code.is_set(status)):
         _reclaim(code, parts)

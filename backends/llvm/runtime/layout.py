@@ -75,6 +75,7 @@ class Worker:
     FAILED_STATUS = Field(LINE + 40, "i32")
     BLOCKS = Field(LINE + 48, "ptr")
     STAGGER = Field(LINE + 56)
+    POOL_CHECKED = Field(LINE + 64)  # Whether this call has made sure of the threads.
     FREE_LISTS = Field(2 * LINE, "ptr")
     MESSAGE = Field(FREE_LISTS.offset + WORD * SIZE_CLASSES, "i8")
     SIZE = MESSAGE.offset + MESSAGE_BYTES
@@ -96,7 +97,6 @@ class Context:
     FIRST_FAILURE = Field(80)
 
     PENDING = Field(LINE)  # How many tasks of the parallel call have not finished.
-    POOL_CHECKED = Field(LINE + 8)
 
     MUTEX = Field(2 * LINE)
     CONDITION = Field(3 * LINE)

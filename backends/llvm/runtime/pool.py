@@ -63,7 +63,7 @@ def parallel(code: Steps, worker: Reg, task: Reg, arguments: Reg, count: Reg) ->
         code.put(worker, Worker.THREADS, team)
         code.leave(i32(Status.OK))
 
-    with code.when(code.is_zero(code.get(context, Context.POOL_CHECKED))):
+    with code.when(code.is_zero(code.get(worker, Worker.POOL_CHECKED))):
         start_pool(code, context)
     code.publish(context, Context.PENDING, count)
     code.loop(0, team, deal, [word(0)])
@@ -212,7 +212,7 @@ def start_pool(code: Steps, context: Reg) -> None:
     """Starts the threads, unless this process has them: a child of `fork` inherits none."""
     host = system(code)
     process = word(host.process())
-    code.put(context, Context.POOL_CHECKED, 1)
+    code.put(worker_at(code, context, 0), Worker.POOL_CHECKED, 1)
     code.leave_if(code.compare("eq", code.get(context, Context.PROCESS), process))
     code.put(context, Context.PROCESS, process)
     code.put(context, Context.STARTED, 0)
