@@ -81,18 +81,22 @@ def nonzero(mask: Value) -> Value:
     return tensor.slice_axis(packed, 0, 0, as_size(tensor.reduce_sum(flags, axes=[0])))
 
 
+def equal_ranks(first: Value, second: Value) -> list[Value]:
+    """Two shapes, as vectors, with 1s in front of the shorter."""
+    rank = tensor.compute_size(first.builder, tensor.maximum, first.shape[0], second.shape[0])
+    return [tensor.pad(shape, [(rank - shape.shape[0], 0)], 1) for shape in (first, second)]
+
+
 def _expand_stretched_axes(shape: Value, other: Value) -> Value:
-    own, others = tensor.sizes_of(shape), tensor.sizes_of(other)
-    is_one = tensor.eq(tensor.size_vector(shape.builder, [*[1] * (len(others) - len(own)), *own]), 1)
-    if len(own) == len(others):
-        is_one = is_one & ~tensor.all_(tensor.eq(shape, other))
-    return tensor.cast(nonzero(is_one), dtype=shape.dtype)
+    own, others = equal_ranks(shape, other)
+    same = tensor.all_(tensor.eq(own, others)) & tensor.eq(shape.builder.size(shape.shape[0]), other.shape[0])
+    return tensor.cast(nonzero(tensor.eq(own, 1) & ~same), dtype=shape.dtype)
 
 
 def _stretched_axes_rule(typing: Typing) -> TensorType:
     typing.same_dtype(0, 1)
     for shape in map(typing.tensor, (0, 1)):
-        typing.require(shape.dtype.is_integer and shape.rank == 1 and shape.is_static, "the operands must be shapes")
+        typing.require(shape.dtype.is_integer and shape.rank == 1, "the operands must be shapes")
     return TensorType(typing.tensor(0).dtype, (UNKNOWN,))
 
 
@@ -128,7 +132,7 @@ def take_along_last(x: Value, indices: Value) -> Value:
     return tensor.gather(x, indices, axis=x.rank - 1, batch=x.rank - 1)
 
 
-def _bit_length(builder: Builder, size: Size) -> Value:
+def bit_length(builder: Builder, size: Size) -> Value:
     powers = builder.constant(1 << np.arange(62, dtype=np.int64))
     return tensor.reduce_sum(tensor.cast(powers <= size, dtype=i64), axes=[0])
 
@@ -148,7 +152,7 @@ def searchsorted(rows: Value, values: Value, side: str = "left") -> Value:
     """Where each value would go in its own sorted row, as i64: before its equals, or after them for "right"."""
     builder, size, wanted = rows.builder, rows.shape[-1], _keys(values)
     start, compare = tensor.full(builder, values.shape, 0, i64), tensor.lt if side == "left" else tensor.le
-    return _bisect(_keys(rows), start, builder.size(size), _bit_length(builder, size), lambda at: compare(at, wanted))
+    return _bisect(_keys(rows), start, builder.size(size), bit_length(builder, size), lambda at: compare(at, wanted))
 
 
 def _merge_sort(x: Value) -> Value:
@@ -169,7 +173,7 @@ def _merge_sort(x: Value) -> Value:
         return [tensor.scatter(tensor.zeros_like(y), y, merged, axis=last, batch=last) for y in (keys, order)]
 
     initial = [_keys(x), tensor.broadcast_to(places, x.shape)]
-    return scf.for_(builder.size(0), _bit_length(builder, size - 1), initial, merge)[1]
+    return scf.for_(builder.size(0), bit_length(builder, size - 1), initial, merge)[1]
 
 
 def _argsort_rule(typing: Typing) -> TensorType:

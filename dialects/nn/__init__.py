@@ -12,7 +12,14 @@ from tfc.dialects.nn.pooling import (
     max_pool,
     max_pool_gradient,
 )
-from tfc.dialects.nn.random import random_bits, random_integers, random_normal, random_uniform, truncated_normal
+from tfc.dialects.nn.random import (
+    multinomial,
+    random_bits,
+    random_integers,
+    random_normal,
+    random_uniform,
+    truncated_normal,
+)
 from tfc.dialects.nn.windows import Padding, Windows
 
 __all__ = [
@@ -39,6 +46,7 @@ __all__ = [
     "max_pool_gradient",
     "mean",
     "moments",
+    "multinomial",
     "random_bits",
     "random_integers",
     "random_normal",

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfc.dialects import tensor
-from tfc.dialects.core import Operand, Value, product
+from tfc.dialects.core import Operand, Value
 
 
 def mean(x: Value, axes: Sequence[int]) -> Value:
     """The mean over `axes`, which stay as 1s."""
-    return tensor.expand_dims(tensor.reduce_sum(x, axes=axes) / product(x.shape[axis] for axis in axes), *axes)
+    return tensor.expand_dims(tensor.mean(x, axes), *axes)
 
 
 def moments(x: Value, axes: Sequence[int]) -> tuple[Value, Value]:

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfc.dialects import scf, tensor
-from tfc.dialects.core import DType, Shape, Value, f16, f32, f64, i32, product, u16, u32, u64
+from tfc.dialects import algorithms, scf, tensor
+from tfc.dialects.core import DType, Shape, Size, Value, f16, f32, f64, i32, product, u16, u32, u64
+from tfc.dialects.nn.exponentials import softmax
 
 MULTIPLIERS = 0xD2511F53, 0xCD9E8D57
 KEY_STEPS = 0x9E3779B9, 0xBB67AE85
@@ -121,3 +122,11 @@ def truncated_normal(key: Value, shape: Shape, dtype: DType = f32, start: Value 
         builder, [builder.size(0), *empty], lambda trip, filled, *slots: ~tensor.all_(filled >= width), draw
     )
     return _arrange(slots, shape)
+
+
+def multinomial(key: Value, logits: Value, count: Size) -> Value:
+    """`count` i64 classes for each row of a matrix of logits. A logit that is not finite is never drawn."""
+    wide = tensor.cast(tensor.select(tensor.abs_(logits) < math.inf, logits, -math.inf), dtype=f64)
+    running = algorithms.cumsum(softmax(wide, axes=[1]), axis=1)
+    targets = random_uniform(key, (logits.shape[0], count), f64) * tensor.slice_axis(running, 1, logits.shape[1] - 1, 1)
+    return algorithms.searchsorted(running, targets, "right")

@@ -1,0 +1,172 @@
+"""The fused LSTM and GRU cells, and their gradients."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from tfc.dialects import lists, scf, tensor
+from tfc.dialects.core import TensorType, Value, i64
+from tfc.frontends.tensorflow.ops.layers import ranked, with_slope_of
+from tfc.frontends.tensorflow.ops.registry import Node, converts
+
+LSTM_OUTPUTS = ("i", "cs", "f", "o", "ci", "co", "h")
+PEEPHOLE_GRADIENTS = ("wci_grad", "wcf_grad", "wco_grad")
+
+
+def _beside(*parts: Value) -> Value:
+    return tensor.concat(*parts, axis=parts[0].rank - 1)
+
+
+def _gates(joined: Value, names: str, like: Value) -> dict[str, Value]:
+    width = like.shape[1]
+    joined = tensor.expect(joined, axis=1, size=len(names) * width)
+    return {name: tensor.slice_axis(joined, 1, place * width, width) for place, name in enumerate(names)}
+
+
+def _gate_order(node: Node) -> str:
+    return "ifco" if node.op.endswith("V2") else "icfo"
+
+
+def _lstm_step(node: Node, x: Value, cell: Value, hidden: Value, weights: Sequence[Value]) -> list[Value]:
+    w, peep_input, peep_forget, peep_output, bias = weights
+    forget_bias, clip = (0.0, 0.0) if node.op.endswith("V2") else (1.0, 3.0)
+    forget_bias, clip = node.attr("forget_bias", forget_bias), node.attr("cell_clip", clip)
+    gates = _gates(_beside(x, hidden) @ w + bias, _gate_order(node), cell)
+
+    def gate(total: Value, state: Value, peephole: Value) -> Value:
+        return tensor.sigmoid(total + state * peephole if node.attr("use_peephole", False) else total)
+
+    admit, keep = gate(gates["i"], cell, peep_input), gate(gates["f"] + forget_bias, cell, peep_forget)
+    candidate = tensor.tanh(gates["c"])
+    cell = candidate * admit + cell * keep
+    if clip > 0:
+        cell = with_slope_of(cell, tensor.minimum(tensor.maximum(cell, -clip), clip))
+    reveal, squashed = gate(gates["o"], cell, peep_output), tensor.tanh(cell)
+    return [admit, cell, keep, reveal, candidate, squashed, squashed * reveal]
+
+
+def _lstm_step_back(
+    node: Node, old_cell: Value, peepholes: Sequence[Value], saved: Sequence[Value], d_cell: Value, d_hidden: Value
+) -> list[Value]:
+    """The cotangents of the old cell and of the gates, and then of the peepholes."""
+    admit, cell, keep, reveal, candidate, squashed = saved
+    peeps = node.attr("use_peephole", False)
+    d_gates = {"o": reveal * (1 - reveal) * d_hidden * squashed}
+    d_cell = (1 - squashed * squashed) * d_hidden * reveal + d_cell
+    if peeps:
+        d_cell = d_cell + d_gates["o"] * peepholes[2]
+    d_gates["c"] = (1 - candidate * candidate) * d_cell * admit
+    d_gates["f"] = keep * (1 - keep) * d_cell * old_cell
+    d_gates["i"] = admit * (1 - admit) * d_cell * candidate
+    d_old, d_peepholes = d_cell * keep, list(map(tensor.zeros_like, peepholes))
+    if peeps:
+        d_old = d_old + d_gates["i"] * peepholes[0] + d_gates["f"] * peepholes[1]
+        states = {"i": old_cell, "f": old_cell, "o": cell}
+        d_peepholes = [tensor.reduce_sum(d_gates[name] * state, axes=[0]) for name, state in states.items()]
+    return [d_old, _beside(*(d_gates[name] for name in _gate_order(node))), *d_peepholes]
+
+
+@converts("LSTMBlockCell", outputs=LSTM_OUTPUTS)
+def _lstm_cell(node: Node) -> list[Value]:
+    return _lstm_step(node, ranked(node, 0, 2), ranked(node, 1, 2), ranked(node, 2, 2), node.inputs[3:])
+
+
+@converts("LSTMBlockCellGrad", outputs=("cs_prev_grad", "dicfo", *PEEPHOLE_GRADIENTS))
+def _lstm_cell_gradient(node: Node) -> list[Value]:
+    return _lstm_step_back(node, ranked(node, 1, 2), node.inputs[4:7], node.inputs[8:14], *node.inputs[14:])
+
+
+def _sweep(
+    node: Node,
+    carries: Sequence[Value],
+    rows: Sequence[TensorType],
+    step: Callable[..., tuple[Sequence[Value], Sequence[Value]]],
+    backwards: bool = False,
+) -> tuple[Sequence[Value], list[Value]]:
+    """Runs `step(time, *carries)`, which gives carries and rows. The rows are stacked, with zeros for unused times."""
+    builder, count = node.builder, len(carries)
+    steps, length = tensor.cast(ranked(node, 0, 0), dtype=i64), ranked(node, 1, 3).shape[0]
+
+    def trip(index: Value, *state: Value) -> list[Value]:
+        time = steps - 1 - index if backwards else index
+        following, made = step(time, *state[:count])
+        return [
+            *(tensor.expect_shape(value, first.shape) for value, first in zip(following, carries)),
+            *(
+                lists.set_(so_far, tensor.expect_shape(row, type.shape), index=time)
+                for so_far, row, type in zip(state[count:], made, rows)
+            ),
+        ]
+
+    last = scf.for_(builder.size(0), steps, [*carries, *(lists.empty(builder, type, length) for type in rows)], trip)
+    return last[:count], [lists.stack(made, shape=[length, *type.shape]) for made, type in zip(last[count:], rows)]
+
+
+@converts("BlockLSTM", "BlockLSTMV2", outputs=LSTM_OUTPUTS)
+def _lstm(node: Node) -> list[Value]:
+    def step(time: Value, cell: Value, hidden: Value) -> tuple[list[Value], list[Value]]:
+        results = _lstm_step(node, tensor.row(node.inputs[1], time), cell, hidden, node.inputs[4:])
+        return [results[1], results[-1]], results
+
+    state = [ranked(node, 2, 2), ranked(node, 3, 2)]
+    return _sweep(node, state, [state[0].type.leaf] * len(LSTM_OUTPUTS), step)[1]
+
+
+def _one_step_earlier(first: Value, later: Value) -> Value:
+    return tensor.slice_axis(tensor.concat(tensor.expand_dims(first, 0), later, axis=0), 0, 0, later.shape[0])
+
+
+@converts(
+    "BlockLSTMGrad",
+    "BlockLSTMGradV2",
+    outputs=("x_grad", "cs_prev_grad", "h_prev_grad", "w_grad", *PEEPHOLE_GRADIENTS, "b_grad"),
+)
+def _lstm_gradient(node: Node) -> list[Value]:
+    x, cell, hidden, w = ranked(node, 1, 3), ranked(node, 2, 2), ranked(node, 3, 2), ranked(node, 4, 2)
+    peepholes, saved, (hiddens, d_cells, d_hiddens) = node.inputs[5:8], node.inputs[9:15], node.inputs[15:]
+    old_cells, (batch, width) = _one_step_earlier(cell, saved[1]), cell.shape
+    w_input, w_hidden = tensor.slice_axis(w, 0, 0, x.shape[2]), tensor.slice_axis(w, 0, x.shape[2], width)
+
+    def step(time: Value, d_cell: Value, d_hidden: Value, *totals: Value) -> tuple[list[Value], list[Value]]:
+        old_cell, own_cell, own_hidden, *now = (
+            tensor.row(all_, time) for all_ in (old_cells, d_cells, d_hiddens, *saved)
+        )
+        d_old, d_gates, *terms = _lstm_step_back(
+            node, old_cell, peepholes, now, d_cell + own_cell, d_hidden + own_hidden
+        )
+        return [d_old, _through(d_gates, w_hidden), *map(tensor.add, totals, terms)], [d_gates]
+
+    zeros = list(map(tensor.zeros_like, (cell, hidden, *peepholes)))
+    gates = TensorType(x.dtype, (batch, 4 * width))
+    (d_cell, d_hidden, *d_peepholes), (d_gates,) = _sweep(node, zeros, [gates], step, backwards=True)
+    d_x = tensor.contract(d_gates, w_input, spec="tbg,ig->tbi")
+    d_w = tensor.contract(_beside(x, _one_step_earlier(hidden, hiddens)), d_gates, spec="tbi,tbg->ig")
+    return [d_x, d_cell, d_hidden, d_w, *d_peepholes, tensor.reduce_sum(d_gates, axes=[0, 1])]
+
+
+def _through(cotangent: Value, w: Value) -> Value:
+    return tensor.contract(cotangent, w, spec="bg,ig->bi")
+
+
+@converts("GRUBlockCell", outputs=("r", "u", "c", "h"))
+def _gru_cell(node: Node) -> list[Value]:
+    x, hidden, (w_gates, w_candidate, b_gates, b_candidate) = ranked(node, 0, 2), ranked(node, 1, 2), node.inputs[2:]
+    reset, update = map(tensor.sigmoid, _gates(_beside(x, hidden) @ w_gates + b_gates, "ru", hidden).values())
+    candidate = tensor.tanh(_beside(x, hidden * reset) @ w_candidate + b_candidate)
+    return [reset, update, candidate, update * (hidden - candidate) + candidate]
+
+
+@converts("GRUBlockCellGrad", outputs=("d_x", "d_h_prev", "d_c_bar", "d_r_bar_u_bar"))
+def _gru_cell_gradient(node: Node) -> list[Value]:
+    x, hidden, (w_gates, w_candidate) = ranked(node, 0, 2), ranked(node, 1, 2), node.inputs[2:4]
+    reset, update, candidate, d_hidden = node.inputs[6:]
+
+    def back(cotangent: Value, w: Value) -> tuple[Value, Value]:
+        both = _through(cotangent, w)
+        return tensor.slice_axis(both, 1, 0, x.shape[1]), tensor.slice_axis(both, 1, x.shape[1], hidden.shape[1])
+
+    d_candidate = d_hidden * (1 - update) * (1 - candidate * candidate)
+    d_x, d_gated = back(d_candidate, w_candidate)
+    d_gates = _beside(d_gated * hidden * reset * (1 - reset), d_hidden * (hidden - candidate) * update * (1 - update))
+    more_x, more_hidden = back(d_gates, w_gates)
+    return [d_x + more_x, more_hidden + d_gated * reset + d_hidden * update, d_candidate, d_gates]
