@@ -87,6 +87,6 @@ pow_: Elementwise = define(
     lambda x, y, z: z * log(select(x > 0, x, 1)),
     cost=40,
     fold=_fold_power,
-    can_fail=lambda op: op.result.dtype.is_signed,
+    can_fail=lambda op: op.operands[1].dtype.is_signed,
     guard=_guard_power,
 )

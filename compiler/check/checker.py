@@ -1,0 +1,97 @@
+"""Holds every pass, instruction set and thread count against the program as it was written."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from tfc.backends.llvm.build import generate
+from tfc.backends.llvm.target import host_cpus, runnable_target
+from tfc.check.gradients import check_gradients
+from tfc.check.kernels import KernelSearch, call_native, compare_bits
+from tfc.check.rounding import Allowance, Finding, Verdict
+from tfc.check.runs import Outcome, Run
+from tfc.dialects.core import Array, CompileError, Module
+from tfc.pipeline import NATIVE, PASSES, REFERENCE, Pass, stages
+
+THREADS = (1, 2, 5)
+
+
+class Checker:
+    """Compiles once, and checks any number of calls."""
+
+    def __init__(
+        self,
+        module: Module,
+        entry: str | None = None,
+        passes: Mapping[str, Pass] = PASSES,
+        cpus: Sequence[str] = (),
+        guard_pages: bool = False,
+    ) -> None:
+        self.module, self.entry, self.passes = module, module.entry(entry).name, passes
+        self.cpus, self.guard_pages = cpus or host_cpus(), guard_pages
+        self.stages: list[tuple[str, Module]] = []
+        self.breakage: Finding | None = None
+        self._images: dict[str, bytes] = {}
+        try:
+            for _, made in stages(module, NATIVE, entry, passes):
+                self.stages.append((self._pass_name(), made))
+        except CompileError as error:
+            if error.__cause__ is None:
+                raise  # The program is refused, which is no fault of the pass.
+            self.breakage = Finding(self._pass_name(), Verdict.DIFFERS, str(error))
+
+    def _pass_name(self) -> str:
+        return f"pass {len(self.stages) + 1}, '{NATIVE[len(self.stages)]}',"
+
+    def findings(self, arguments: Sequence[Array]) -> Iterator[Finding]:
+        """One for each thing checked, in the pipeline's order, as far as the first that differs."""
+        for finding in self._findings(arguments):
+            yield finding
+            if finding.verdict is Verdict.DIFFERS:
+                return
+
+    def image(self, cpu: str) -> bytes:
+        if cpu not in self._images:
+            self._images[cpu] = generate(self.stages[-1][1], runnable_target(cpu), guard_pages=self.guard_pages).image()
+        return self._images[cpu]
+
+    def _run(self, module: Module, arguments: Sequence[Array], trips: float = math.inf) -> Outcome:
+        return Run(module, trips, self.passes).call(self.entry, arguments)
+
+    def _findings(self, arguments: Sequence[Array]) -> Iterator[Finding]:
+        expected = written = self._run(self.module, arguments)
+        if written.error is not None and not written.is_asserted and not self.breakage:
+            # An op whose result nobody uses may be dropped, and its failure with it.
+            expected = self._run([*stages(self.module, REFERENCE, self.entry, self.passes)][-1][1], arguments)
+        allowance, before = Allowance(self.module, self.entry, arguments, expected), self.module
+        finding = Finding("", Verdict.AGREES)
+        for subject, module in self.stages:
+            if module.entry(self.entry) is not before.entry(self.entry):
+                outcome = self._run(module, arguments, allowance.trips)
+                is_still_there = outcome.error is not None and written.error is not None
+                finding = allowance.judge(subject, expected if is_still_there else outcome)
+            yield replace(finding, subject=subject)
+            before = module
+        if self.breakage:
+            yield self.breakage
+        yield from check_gradients(self.module, self.entry, arguments, allowance.trips, self.passes)
+        for cpu in self.cpus:
+            yield from self._native(cpu, arguments, allowance)
+
+    def _native(self, cpu: str, arguments: Sequence[Array], allowance: Allowance) -> Iterator[Finding]:
+        lowered = self.stages[-1][1]
+        alone = call_native(self.image(cpu), THREADS[0], arguments)
+        finding = allowance.judge(f"{cpu} code", alone)
+        if finding.verdict is Verdict.DIFFERS:
+            search = KernelSearch(lowered, allowance.trips, cpu, THREADS[0])
+            finding = search.blame(arguments, finding)
+        yield finding
+        for threads in THREADS[1:]:
+            finding = compare_bits(
+                f"{cpu} code on {threads} threads", call_native(self.image(cpu), threads, arguments), alone
+            )
+            if finding.verdict is Verdict.DIFFERS:
+                finding = KernelSearch(lowered, allowance.trips, cpu, threads).blame(arguments, finding)
+            yield finding

@@ -1,0 +1,116 @@
+"""A run that rounds as badly as a correct compilation might, to see how far that moves the results."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from tfc.check.runs import WatchedRun, is_float
+from tfc.dialects import kernel, tensor
+from tfc.dialects.core import Array, Module, Op, Region, product
+from tfc.dialects.tensor import functions
+
+APPROXIMATE = {op for op in vars(functions).values() if isinstance(op, tensor.Elementwise)} - {tensor.sqrt}
+ROUNDING = {tensor.add, tensor.sub, tensor.mul, tensor.div, tensor.scale, tensor.sqrt, tensor.mod, tensor.cast}
+MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def _combines(op: Op) -> tuple[str, ...]:
+    """How each result gathers many values into one, in an order that a backend may choose."""
+    if isinstance(op.definition, tensor.Reduction):
+        return (op.definition.combine,)
+    how = "add" if op.definition is tensor.contract else op.attrs.get("combine", "set")
+    return how if isinstance(how, tuple) else (how,)
+
+
+class JitteredRun(WatchedRun):
+    """Moves each result that is not defined to the bit, and each that is rounded from one. It takes primitives.
+
+    Runs with the same seed and opposite directions move every value opposite ways, so one of them flips a near tie.
+    """
+
+    def __init__(self, module: Module, trips: float, seed: int, direction: int) -> None:
+        super().__init__(module, trips)
+        self.seed, self.direction = seed, direction
+        self.random = np.random.default_rng(seed)
+        self.inexact: WeakValueDictionary[int, Array] = WeakValueDictionary()
+        self.yielded: dict[Region, Sequence[Any]] = {}
+
+    def run(self, region: Region, arguments: Sequence[Any]) -> list[Any]:
+        return list(self.yielded[region]) if region in self.yielded else super().run(region, arguments)
+
+    def step(self, op: Op, operands: list[Any]) -> Sequence[Any]:
+        results = super().step(op, operands)
+        if (op.regions and not kernel.is_kernel(op)) or not any(map(is_float, results)):
+            return results
+        is_inexact = any(id(operand) in self.inexact for operand in operands)
+        if op.definition in APPROXIMATE or (is_inexact and op.definition in ROUNDING):
+            results, is_inexact = [self.nudge(results[0], 3 if op.definition in APPROXIMATE else 1)], True
+        elif set(_combines(op)) != {"set"}:
+            results, is_inexact = [self.reorder(op, operands, at, each) for at, each in enumerate(results)], True
+        if is_inexact:
+            self.inexact.update({id(result): result for result in results if is_float(result)})
+        return results
+
+    def nudge(self, x: Array, epsilons: int) -> Array:
+        """Equal numbers move alike, as they do in a real function: ties stay ties, and errors add up."""
+        mixed = (x.view(f"u{x.itemsize}").astype(np.uint64) + np.uint64(self.seed)) * MIXER
+        mixed = (mixed ^ mixed >> np.uint64(29)) * MIXER
+        return self.move(x, epsilons * np.abs(np.nan_to_num(x, posinf=0, neginf=0), dtype=np.float64), mixed / 2.0**64)
+
+    def move(self, x: Array, magnitude: Array, chance: Any) -> Array:
+        """x moved by between a half and the whole of `magnitude` epsilons, the way that `chance` says."""
+        info = np.finfo(x.dtype)
+        reach = magnitude * float(info.eps) + float(info.smallest_subnormal)
+        moved = x + self.direction * reach * np.where(chance < 0.5, chance - 1, chance)
+        result: Array = np.where(magnitude == 0, x, moved).astype(x.dtype)
+        return result
+
+    def reorder(self, op: Op, operands: list[Any], position: int, x: Array) -> Array:
+        how = _combines(op)[position]
+        if how == "set" or not is_float(x) or not x.size:
+            return x
+        chance = self.random.random(x.shape)
+        x = np.where(x == 0, np.copysign(x, self.direction * (chance - 0.5)), x).astype(x.dtype)
+        if how in ("max", "min"):
+            return x
+
+        def redo(low: float, high: float) -> Array:
+            return self.on_magnitudes(op, operands, low, high)[position].astype(np.float64)
+
+        if how == "mul":
+            magnitude = np.abs(np.nan_to_num(x, posinf=0, neginf=0), dtype=np.float64)
+            is_unstable = np.isinf(redo(1, math.inf)) | (redo(0, 1) < np.finfo(x.dtype).tiny)
+        else:
+            magnitude = redo(0, math.inf)
+            is_unstable = np.isinf(magnitude)
+        moved = self.move(x, magnitude * (2 + math.sqrt(self.terms(op, operands) / x.size) / 4), chance)
+        # Where some order overflows or underflows on the way, any result may come.
+        return np.where(is_unstable, math.nan if self.direction > 0 else 1, moved).astype(x.dtype)
+
+    def on_magnitudes(self, op: Op, operands: list[Any], low: float, high: float) -> Sequence[Any]:
+        """The op again, on the clipped magnitudes of its terms. Zeros, infinities and NaNs are exact, and drop out."""
+        neutral = int("mul" in _combines(op))
+
+        def magnitude(x: Any) -> Any:
+            if not is_float(x):
+                return x
+            return np.where(np.isfinite(x) & (x != 0), np.clip(np.abs(x), low, high), neutral).astype(x.dtype)
+
+        self.yielded = {body: [magnitude(self.values.get(value)) for value in body.results] for body in op.regions}
+        results = super().step(op, list(map(magnitude, operands)))
+        self.yielded = {}
+        return results
+
+    def terms(self, op: Op, operands: list[Any]) -> int:
+        """How many values the op combines, over all of its result."""
+        if kernel.is_kernel(op):
+            return int(self.size(product(op.attrs["extents"])))
+        if op.definition is tensor.contract:
+            labels = op.attrs["spec"].replace(",", "")
+            return math.prod(dict(zip(labels, operands[0].shape + operands[1].shape)).values())
+        return int(sum(operand.size for operand in operands[:2]))

@@ -1,0 +1,132 @@
+"""Tells a wrong result from one that rounding explains."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+import numpy as np
+
+from tfc.check.jitter import JitteredRun
+from tfc.check.runs import Outcome, WatchedRun, WideRun, is_float
+from tfc.dialects.core import Array, Module, Op
+from tfc.pipeline import REFERENCE, run_passes
+
+MARGIN = 8
+"""A result may be this many times as far from the reference as any probe went."""
+PROBE_PAIRS = 6
+
+
+class Verdict(enum.Enum):
+    AGREES = "agrees"
+    INCONCLUSIVE = "is inconclusive"
+    DIFFERS = "differs"
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    verdict: Verdict
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.subject} {self.verdict.value}{': ' if self.detail else ''}{self.detail}"
+
+
+def placed(text: str, op: Op) -> str:
+    return f"{text} at {op.location}" if str(op.location) else text
+
+
+def distance(first: Array, second: Array) -> Array:
+    """How far apart the elements are. NaN matches NaN alone, and unequal integers are at least 1 apart."""
+    with np.errstate(all="ignore"):
+        gap = np.nan_to_num(np.abs(first.astype(np.float64) - second), nan=np.inf, posinf=np.inf)
+    same = (first == second) | ((first != first) & (second != second))
+    return np.where(same, 0, gap if is_float(first) else np.maximum(gap, 1))
+
+
+def _form(outcome: Outcome) -> object:
+    return outcome.error is None, [array.shape for array in outcome.arrays]
+
+
+class Allowance:
+    """What a call should give, and how far rounding can take each element from that.
+
+    The reach comes from probes: a run in f64, and runs with jitter. They are made only as they are needed.
+    """
+
+    def __init__(self, module: Module, entry: str, arguments: Sequence[Array], expected: Outcome) -> None:
+        self.module, self.entry, self.arguments, self.expected = module, entry, arguments, expected
+        self.names = [*module.entry(entry).result_names, *module.variables]
+        self.trips = 4 * expected.trips + 1000
+        self.reach = [np.zeros(array.shape) for array in expected.arrays]
+        self.flipped: Op | None = None
+        self.is_form_unstable = False
+        self._probes = self._probe()
+
+    def judge(self, subject: str, found: Outcome) -> Finding:
+        while fault := self._fault(found):
+            if self.is_form_unstable or not next(self._probes, False):
+                break
+        if fault and not self.is_form_unstable:
+            return Finding(subject, Verdict.DIFFERS, fault)
+        if self.flipped and (fault or not all(map(_is_near, found.arrays, self.expected.arrays))):
+            return Finding(subject, Verdict.INCONCLUSIVE, placed(f"rounding flips {self.flipped.name}", self.flipped))
+        return Finding(subject, Verdict.INCONCLUSIVE if fault else Verdict.AGREES, fault)
+
+    def _fault(self, found: Outcome) -> str:
+        if found.error is not None and self.expected.error is None:
+            return f"it fails where the reference does not: {found.error}"
+        if found.error is None and self.expected.error is not None:
+            return f"it gives results where the reference fails: {self.expected.error}"
+        for name, array, wanted, reach in zip(self.names, found.arrays, self.expected.arrays, self.reach):
+            if (array.dtype, array.shape) != (wanted.dtype, wanted.shape):
+                return f"'{name}' is {array.dtype}{list(array.shape)}, expected {wanted.dtype}{list(wanted.shape)}"
+            with np.errstate(over="ignore"):
+                allowed = MARGIN * reach + _last_places(wanted)
+            if (wrong := distance(array, wanted) > allowed).any():
+                at = tuple(np.argwhere(wrong)[0].tolist())
+                slack = f" ± {allowed[at]:.2g}" if allowed[at] else ""
+                count = f" ({wrong.sum()} of {wrong.size} elements differ)" if at else ""
+                return f"'{name}'{list(at) if at else ''} is {array[at]!s}, expected {wanted[at]!s}{slack}{count}"
+        return ""
+
+    def _probe(self) -> Iterator[bool]:
+        """Probes are measured from a plain run of the same primitives, so a wrong expansion widens nothing."""
+        module = run_passes(self.module, [*REFERENCE, "expand"], self.entry)
+        plain = WatchedRun(module, self.trips).call(self.entry, self.arguments)
+        self._widen(plain, WideRun(module, self.trips).call(self.entry, self.arguments))
+        yield True
+        for seed in range(PROBE_PAIRS):
+            for direction in (1, -1):
+                self._widen(plain, JitteredRun(module, self.trips, seed, direction).call(self.entry, self.arguments))
+            yield True
+
+    def _widen(self, plain: Outcome, probe: Outcome) -> None:
+        self.flipped = self.flipped or _flipped(plain, probe)
+        if _form(probe) != _form(plain):
+            self.is_form_unstable = True
+        elif _form(plain) == _form(self.expected):
+            self.reach = list(map(np.maximum, self.reach, map(distance, plain.arrays, probe.arrays)))
+
+
+def _flipped(plain: Outcome, probe: Outcome) -> Op | None:
+    """The first decision that went another way, and for choice one of a scalar, which steers loops and branches."""
+    changed = [ours[0] for ours, theirs in zip_longest(plain.decisions, probe.decisions) if ours and ours != theirs]
+    return min(changed, key=lambda op: op.result.rank > 0, default=None)
+
+
+def _last_places(array: Array) -> Array | int:
+    if not is_float(array):
+        return 0
+    info, sizes = np.finfo(array.dtype), np.abs(np.nan_to_num(array, posinf=0, neginf=0), dtype=np.float64)
+    return np.asarray(4 * (float(info.eps) * sizes + float(info.smallest_subnormal)))
+
+
+def _is_near(found: Array, wanted: Array) -> bool:
+    """Whether half the digits agree, so that no flipped decision matters."""
+    share = float(np.finfo(wanted.dtype).eps) ** 0.5 if is_float(wanted) else 0
+    largest = float(np.abs(wanted[np.isfinite(wanted)]).max(initial=0))
+    return bool((distance(found, wanted) <= share * largest).all())

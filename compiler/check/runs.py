@@ -1,0 +1,155 @@
+"""Runs a module as it stands, at any stage of the pipeline, and records what came of it."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tfc.backends.numpy.interpreter import MEANINGS, Interpreter
+from tfc.dialects import scf, tensor
+from tfc.dialects.core import (
+    UNKNOWN,
+    Array,
+    Builder,
+    Function,
+    ListType,
+    Module,
+    Op,
+    Region,
+    Rewriter,
+    RunError,
+    Size,
+    Symbol,
+    Type,
+)
+from tfc.dialects.core.types import map_sizes
+from tfc.pipeline import PASSES, REFERENCE, Pass
+
+STEPWISE = (tensor.floor, tensor.ceil, tensor.trunc, tensor.round_, tensor.sign, tensor.floordiv)
+
+
+@dataclass
+class Outcome:
+    """What one call did."""
+
+    arrays: list[Array] = field(default_factory=list)
+    """The results, and then the variables."""
+    error: str | None = None
+    is_asserted: bool = False
+    """The error is that of an assertion."""
+    trips: int = 0
+    """How often a while loop went round."""
+    decisions: list[tuple[Op, int]] = field(default_factory=list)
+    """Each step from a float to something discrete, with a checksum of what it gave."""
+
+
+class Endless(Exception):
+    """While loops have used up the trips that they were allowed."""
+
+
+def outline(op: Op) -> Function:
+    """A function of the op's `inputs` that runs it alone. Sizes that were equal stay equal."""
+    names: dict[Size, Size] = {}
+
+    def rename(size: Size) -> Size:
+        return size if isinstance(size, int) else names.setdefault(size, Symbol(name=f"n{len(names)}").size)
+
+    def loosen(type: Type) -> Type:
+        if isinstance(type, ListType):
+            return map_sizes(type, lambda size: size if isinstance(size, int) else UNKNOWN)
+        return map_sizes(type, rename)
+
+    rewriter = Rewriter(Builder(strict=False, location=op.location))
+    rewriter.bind(op.inputs, [rewriter.builder.argument(loosen(value.type)) for value in op.inputs])
+    results = rewriter.copy(op)
+    arguments = [f"input{position}" for position in range(len(op.inputs))]
+    return rewriter.builder.finish("main", arguments, [f"result{at}" for at in range(len(results))], results)
+
+
+class Run(Interpreter):
+    """The reference, extended to gradients and composite ops by lowering each one alone when it is reached.
+
+    No pass sees the whole program, so a pass's fault cannot reach the answer that it is held against.
+    """
+
+    def __init__(self, module: Module, trips: float = math.inf, passes: Mapping[str, Pass] = PASSES) -> None:
+        super().__init__(dict(module.variables))
+        self.module = module
+        self.trips = trips
+        self.passes = passes
+        self.outcome = Outcome()
+        self._lowered: dict[Op, Region] = {}
+        self._loop_bodies: set[Region] = set()
+
+    def call(self, entry: str, arguments: Sequence[Array]) -> Outcome:
+        try:
+            with np.errstate(all="ignore"):
+                results = self.run(self.module.entry(entry).body, arguments)
+            self.outcome.arrays = [*results, *{**self.variables, **self.written}.values()]
+        except RunError as error:
+            self.outcome.error = str(error).partition("\n")[0]
+        except Endless:
+            self.outcome.error = f"a while loop is still running after {self.trips:,} trips"
+        return self.outcome
+
+    def run(self, region: Region, arguments: Sequence[Any]) -> list[Any]:
+        if region in self._loop_bodies:
+            self.outcome.trips += 1
+            if self.outcome.trips > self.trips:
+                raise Endless
+        return super().run(region, arguments)
+
+    def step(self, op: Op, operands: list[Any]) -> Sequence[Any]:
+        if op.definition is scf.while_op:
+            self._loop_bodies.add(op.regions[-1])
+        if op.definition is tensor.assertion:
+            self.outcome.is_asserted = not operands[0]
+        if op.definition.evaluate is None and op.definition not in MEANINGS:
+            return self.run(self.lowered(op), [self.values[value] for value in op.inputs])
+        return super().step(op, operands)
+
+    def lowered(self, op: Op) -> Region:
+        if op not in self._lowered:
+            function = outline(op)
+            for name in REFERENCE:
+                function = function if name == "simplify" else self.passes[name](function)
+            self._lowered[op] = function.body
+        return self._lowered[op]
+
+
+class WatchedRun(Run):
+    """Also records the decisions."""
+
+    def step(self, op: Op, operands: list[Any]) -> Sequence[Any]:
+        results = super().step(op, operands)
+        from_float = isinstance(op.definition, tensor.Elementwise) and op.operands[-1].dtype.is_float
+        if from_float and (op.definition in STEPWISE or not op.result.dtype.is_float):
+            self.outcome.decisions.append((op, zlib.crc32(results[0].astype(np.float64).tobytes())))
+        return results
+
+
+class WideRun(WatchedRun):
+    """Holds every float as an f64."""
+
+    def run(self, region: Region, arguments: Sequence[Any]) -> list[Any]:
+        return super().run(region, list(map(_widen, arguments)))
+
+    def step(self, op: Op, operands: list[Any]) -> Sequence[Any]:
+        if op.definition is tensor.cast and op.result.dtype.is_float:
+            return [operands[0].astype(np.float64)]
+        if op.definition is tensor.bitcast:
+            operands = [operands[0].astype(op.operands[0].dtype.numpy)]
+        return list(map(_widen, super().step(op, operands)))
+
+
+def is_float(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "f"
+
+
+def _widen(value: Any) -> Any:
+    return value.astype(np.float64, copy=False) if is_float(value) else value

@@ -1,0 +1,133 @@
+"""`tfc check` names faults that are planted, and raises no alarm for rounding."""
+
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from support.irfiles import TESTS
+
+import tfc
+from tfc.backends.llvm import elementwise
+from tfc.backends.llvm.target import host_cpus
+from tfc.check import Checker, Verdict
+from tfc.cli import main
+from tfc.dialects import scf, tensor
+from tfc.dialects.core import Rewriter
+from tfc.pipeline import PASSES
+
+RECURRENCE = """
+func @main(%x: f32[N], %w: f32[N,N]) -> (y: f32[N]) {
+  %y = scf.for %i = 0 to 3 (%h = %x) {
+    %z = tensor.matmul %h, %w
+    %total = tensor.reduce_sum %z {axes = [0]}
+    %centred = tensor.sub %z, %total
+    %next = tensor.tanh %centred
+    scf.yield %next
+  }
+  return %y
+}
+"""
+ARGUMENTS = [np.random.default_rng(0).normal(size=shape).astype(np.float32) / 20 for shape in ([19], [19, 19])]
+
+
+def last_finding(module, arguments=ARGUMENTS, **passes):
+    return list(Checker(module, passes=PASSES | passes, cpus=host_cpus()[:1]).findings(arguments))[-1]
+
+
+def replacing(definition, build):
+    class Replacer(Rewriter):
+        def rewrite(self, op):
+            return build(*self.operands(op)) if op.definition is definition else self.copy(op)
+
+    return lambda function: Replacer().function(function)
+
+
+@pytest.mark.parametrize("name", ["simplify", "expand"])
+def test_a_slightly_wrong_pass_is_named(name):
+    wrong = replacing(tensor.tanh, lambda x: [tensor.tanh(x) * 1.001])
+    finding = last_finding(tfc.parse(RECURRENCE), **{name: wrong})
+    assert finding.verdict is Verdict.DIFFERS
+    assert f"'{name}'" in finding.subject
+    assert "'y'[" in finding.detail
+
+
+def test_a_pass_that_moves_a_value_across_a_region_is_named():
+    def hoist(function):
+        function = Rewriter().function(function)
+        loop = next(op for op in function.body.ops if op.definition is scf.for_op)
+        function.body.ops.insert(0, loop.regions[0].ops.pop())
+        return function
+
+    finding = last_finding(tfc.parse(RECURRENCE), checks=hoist)
+    assert finding.verdict is Verdict.DIFFERS
+    assert "the pass 'checks' broke the IR" in finding.detail
+
+
+def test_a_pass_that_drops_an_assertion_is_named():
+    module = tfc.parse("func @main(%x: bool) -> (y: bool) {\n tensor.assert %x\n return %x\n}")
+    finding = last_finding(module, [np.array(False)], simplify=replacing(tensor.assertion, lambda x: []))
+    assert "'simplify', differs: it gives results where the reference fails" in str(finding)
+
+
+def test_a_wrong_kernel_is_named_by_its_line(monkeypatch):
+    right = elementwise.ROUNDED_OPS[tensor.tanh]
+    monkeypatch.setitem(elementwise.ROUNDED_OPS, tensor.tanh, lambda x: right(x) * 1.001)
+    finding = last_finding(tfc.parse(RECURRENCE))
+    assert finding.subject == f"{host_cpus()[0]} code"
+    assert "the first wrong kernel" in finding.detail
+    assert "tanh) at " in finding.detail
+    assert "7:" in finding.detail.partition("tanh) at ")[2]
+
+
+def test_a_wrong_derivative_is_named(monkeypatch):
+    module = tfc.grad(tfc.parse(RECURRENCE), "y", ["w"])
+    assert last_finding(module).verdict is Verdict.AGREES
+    monkeypatch.setattr(tensor.tanh, "partials", [lambda x, z: 1 - z])
+    finding = last_finding(module)
+    assert finding.verdict is Verdict.DIFFERS
+    assert finding.subject.startswith("the gradient for %w")
+
+
+def test_a_predicate_that_rounding_flips_is_inconclusive():
+    module = tfc.parse("""
+    func @main(%x: f32[N], %limit: f32) -> (y: f32) {
+      %total = tensor.reduce_sum %x {axes = [0]}
+      %over = tensor.gt %total, %limit
+      %y = scf.if %over {
+        scf.yield %total
+      } else {
+        %opposite = tensor.neg %total
+        scf.yield %opposite
+      }
+      return %y
+    }""")
+    x = np.full(100, 0.1, np.float32)
+    rounds_up = replacing(tensor.reduce_sum, lambda x: [tensor.reduce_sum(x, axes=[0]) * (1 + 2e-7)])
+    assert last_finding(module, [x, np.array(9, np.float32)], expand=rounds_up).verdict is Verdict.AGREES
+    findings = list(Checker(module, passes=PASSES | {"expand": rounds_up}).findings([x, np.array(10, np.float32)]))
+    assert Verdict.DIFFERS not in [finding.verdict for finding in findings]
+    assert any("'expand', is inconclusive: rounding flips tensor.gt at" in str(finding) for finding in findings)
+
+
+def test_the_command_makes_up_arguments_on_which_loops_end():
+    result = CliRunner().invoke(main, ["check", str(TESTS / "programs/newton.ir"), "--json"])
+    report = json.loads(result.stdout)
+    assert result.exit_code == 0
+    assert report["made_up"] == {"x": "f32[5]"}
+    assert {finding["verdict"] for finding in report["findings"]} == {"agrees"}
+    assert {f"{cpu} code on 2 threads" for cpu in host_cpus()} < {finding["subject"] for finding in report["findings"]}
+
+
+def test_the_command_exits_with_1_for_a_difference(monkeypatch):
+    monkeypatch.setitem(elementwise.ROUNDED_OPS, tensor.mul, lambda x, y: x * y * 1.00001)
+    result = CliRunner().invoke(main, ["check", str(TESTS / "programs/branch_in_loop.ir"), "x=3", "n=2", "limit=2"])
+    assert result.exit_code == 1
+    assert "code differs" in result.stderr
+
+
+@pytest.mark.parametrize(("word", "message"), [("y=1", "has no argument 'y'"), ("x=[1,2,3]", "'x' must be f32[2]")])
+def test_the_command_refuses_arguments_that_do_not_fit(word, message):
+    result = CliRunner().invoke(main, ["check", str(TESTS / "programs/variables.ir"), word])
+    assert result.exit_code == 1
+    assert message in result.stderr

@@ -1,0 +1,30 @@
+"""What must hold for every program."""
+
+from support.programs import arguments_for
+
+import tfc
+from tfc.check import Checker, Verdict
+from tfc.check.kernels import call_native
+from tfc.check.runs import Run
+
+
+def assert_properties(program, cpus=()):
+    """Gives a letter for each call: "." if all agreed, "!" if it failed everywhere, "?" if rounding left a doubt."""
+    checker = Checker(program.module, cpus=cpus, guard_pages=True)
+    assert not checker.breakage, f"lowering: {checker.breakage}"
+    lowered, letters = checker.stages[-1][1], ""
+    for text in map(str, (program.module, lowered)):
+        assert str(tfc.parse(text)) == text, "text: it does not round-trip"
+    for line in program.calls:
+        arguments = arguments_for(program.module, line)
+        findings = list(checker.findings(arguments))
+        assert findings[-1].verdict is not Verdict.DIFFERS, f"{line}: {findings[-1]}"
+        if any(each.verdict is Verdict.INCONCLUSIVE and "gradient" not in each.subject for each in findings):
+            letters += "?"
+        elif found := call_native(checker.image(checker.cpus[0]), 1, arguments).error:
+            expected = Run(lowered).call("main", arguments).error
+            assert found == expected, f"{line}: the error is {found!r}, expected {expected!r}"
+            letters += "!"
+        else:
+            letters += "."
+    return letters

@@ -1,0 +1,26 @@
+"""Generated programs: a few seeded ones, and those that once went wrong. tools/fuzz.py is the long mode."""
+
+import re
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from support.irfiles import TESTS
+from support.programs import Program, programs
+from support.properties import assert_properties
+
+import tfc
+from tfc.backends.llvm.target import host_cpus
+
+
+@pytest.mark.parametrize("cpu", host_cpus())
+@settings(max_examples=8, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@given(program=programs)
+def test_generated_programs_keep_their_meaning(cpu, program):
+    assert_properties(program, [cpu])
+
+
+@pytest.mark.parametrize("path", sorted(TESTS.glob("generated/*.ir")), ids=lambda path: path.stem)
+def test_program_that_once_went_wrong(path):
+    calls = re.findall(r"^// check: (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+    assert calls
+    assert_properties(Program(tfc.load(path), calls))
