@@ -2,9 +2,9 @@
 
 from tfc.dialects.core import Module
 from tfc.textir.parser import parse
-from tfc.textir.printer import print_module
+from tfc.textir.printer import print_lines, print_module
 
-__all__ = ["parse", "print_module"]
+__all__ = ["parse", "print_lines", "print_module"]
 
 Module.printer = print_module
 Module.parser = parse

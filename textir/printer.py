@@ -6,7 +6,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from tfc.dialects import ad, func, scf
 from tfc.dialects.core import UNKNOWN, Array, Function, ListType, Module, Op, Poly, Region, Symbol, TensorType, Value
@@ -19,17 +19,27 @@ from tfc.textir.parser import VERSION
 INDENT = "  "
 
 
+class Line(NamedTuple):
+    text: str
+    op: Op | None = None
+
+
 def print_module(module: Module, data: bool = True) -> str:
     """The module as text. Without `data`, large constants are left out, and the text is only for reading."""
+    return "".join(f"{line.text}\n" for line in print_lines(module, data))
+
+
+def print_lines(module: Module, data: bool = True) -> list[Line]:
+    """Each line of the text, with the op that it belongs to."""
     arrays = _Arrays()
     variables = [
-        f"variable @{_quoted(name)} : {type_of(array)} = {arrays.literal(array)}"
+        Line(f"variable @{_quoted(name)} : {type_of(array)} = {arrays.literal(array)}")
         for name, array in module.variables.items()
     ]
     functions = [list(_FunctionPrinter(arrays).function(function)) for function in module.functions.values()]
-    stored = [f'data {name} = "{encode(array)}"' for name, array in arrays.stored.values()] if data else []
-    paragraphs = [[f"version {VERSION}"], variables, *functions, stored]
-    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
+    stored = [Line(f'data {name} = "{encode(array)}"') for name, array in arrays.stored.values()] if data else []
+    paragraphs = filter(None, [variables, *functions, stored])
+    return [Line(f"version {VERSION}"), *(line for lines in paragraphs for line in (Line(""), *lines))]
 
 
 def _quoted(name: str) -> str:
@@ -71,34 +81,34 @@ class _FunctionPrinter:
     def uses(self, values: Iterable[Value]) -> str:
         return ", ".join(map(self.use, values))
 
-    def function(self, function: Function) -> Iterator[str]:
+    def function(self, function: Function) -> Iterator[Line]:
         body, arguments = function.body, []
         for public, value in zip(function.argument_names, body.arguments):
             name = self.define(value, public)
             arguments.append(f"{name}{'' if name[1:] == public else ' ' + json.dumps(public)}: {value.type}")
         results = [f"{_quoted(name)}: {value.type}" for name, value in zip(function.result_names, body.results)]
         arrow = f" -> ({', '.join(results)})" if results else ""
-        yield f"func @{_quoted(function.name)}({', '.join(arguments)}){arrow} {{"
+        yield Line(f"func @{_quoted(function.name)}({', '.join(arguments)}){arrow} {{")
         yield from self.block(body, RETURN, INDENT)
-        yield "}"
+        yield Line("}")
 
-    def block(self, region: Region, terminator: str, indent: str) -> Iterator[str]:
+    def block(self, region: Region, terminator: str, indent: str) -> Iterator[Line]:
         for op in region.ops:
             yield from self.op(op, indent)
-        yield indent + _words(terminator, self.uses(region.results))
+        yield Line(indent + _words(terminator, self.uses(region.results)))
 
-    def op(self, op: Op, indent: str) -> Iterator[str]:
+    def op(self, op: Op, indent: str) -> Iterator[Line]:
         results = ", ".join(map(self.define, op.results))
         line = _words(results and f"{results} =", op.name, self.operands(op), self.attributes(op))
         terminators = op.definition.terminators
         for position, region in enumerate(op.regions):
             unnamed = ", ".join(self.define(value) for value in region.arguments if value not in self.names)
-            yield indent + _words(line, _label(op, position), unnamed and f"({unnamed})", "{")
+            yield Line(indent + _words(line, _label(op, position), unnamed and f"({unnamed})", "{"), op)
             yield from self.block(region, terminators[min(position, len(terminators) - 1)], indent + INDENT)
             line = "}"
         types = ", ".join(str(result.type) for result in op.results)
         node = op.location.node
-        yield indent + _words(line, types and f": {types}", node and f"loc({json.dumps(node)})")
+        yield Line(indent + _words(line, types and f": {types}", node and f"loc({json.dumps(node)})"), op)
 
     def operands(self, op: Op) -> str:
         if op.definition.is_constant:

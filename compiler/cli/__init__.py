@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from tfc.cli import check, compile, import_, opt, profile, run, verify
+from tfc.cli import check, compile, import_, opt, profile, run, show, verify
 from tfc.cli.terminal import report
 from tfc.dialects.core import Error
 
@@ -70,4 +70,5 @@ main.add_command(import_.command)
 main.add_command(opt.command)
 main.add_command(profile.command)
 main.add_command(run.command)
+main.add_command(show.command)
 main.add_command(verify.command)

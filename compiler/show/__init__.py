@@ -1,1 +1,1 @@
-"""Summaries and pictures of a model."""
+"""Ways to look at a model: a summary, a drawing, and a page with the IR after each pass."""

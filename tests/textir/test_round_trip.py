@@ -32,7 +32,7 @@ def contents(arrays):
 @pytest.mark.parametrize("dtype", DTYPES.values(), ids=str)
 def test_constants_keep_every_bit(dtype):
     random = np.random.default_rng(0)
-    bits = random.integers(0, 2 if dtype.numpy == bool else 256, 640 * dtype.bytes, np.uint8).view(dtype.numpy)
+    bits = random.integers(0, 2 if dtype.numpy.kind == "b" else 256, 640 * dtype.bytes, np.uint8).view(dtype.numpy)
     arrays = [bits, bits.reshape(32, 20).T, *bits.reshape(-1, 2, 16), bits[:1].reshape(()), bits[:0].reshape(3, 0, 2)]
     if dtype.is_float:
         limits = np.finfo(dtype.numpy)

@@ -1,0 +1,92 @@
+"""`tfc show`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from tfc.cli import options
+from tfc.cli.terminal import print_json, print_table, progress
+from tfc.files import write_files
+from tfc.show.drawing import to_dot, to_svg
+from tfc.show.page import to_html
+from tfc.show.summary import Row, summarise
+
+MAX_ROWS = 20
+
+
+@click.command("show")
+@options.source_options
+@click.option(
+    "-o", "--output", type=options.PATH, help="Draw it: an .svg or .dot graph, or an .html page of the passes."
+)
+@options.json_option
+def command(source: options.Source, output: Path | None, as_json: bool) -> None:
+    """Summarise a model, or draw it.
+
+    The summary has inputs, outputs, loops and weights. For a TensorFlow model it adds signatures, likely outputs and
+    unsupported ops, and it is given even if the model cannot be imported.
+
+    \b
+    Examples:
+      tfc show saved_model/
+      tfc show model.pb --outputs logits -o graph.svg
+      tfc show graph.ir --grad loss -o passes.html
+    """
+    if output:
+        _draw(source, output)
+    if as_json:
+        print_json(_tables(source))
+    elif not output:
+        _print_tables(_tables(source))
+
+
+def _draw(source: options.Source, output: Path) -> None:
+    suffix = output.suffix.lower()
+    if suffix not in (".svg", ".dot", ".html"):
+        raise click.UsageError(f"-o takes an .svg, .dot or .html file, found {output}")
+    module = source.load()
+    function = module.entry(source.entry)
+    with progress(f"drawing {source.path}"):
+        if suffix == ".html":
+            contents = to_html(module, source.entry, source.path.name).encode(errors="replace")
+        else:
+            contents = to_svg(function) if suffix == ".svg" else to_dot(function).encode()
+    write_files({output: contents})
+
+
+def _tables(source: options.Source) -> dict[str, list[Row]]:
+    module = source.load()
+    return summarise(module, module.entry(source.entry))
+
+
+def _print_tables(tables: dict[str, list[Row]]) -> None:
+    for title, rows in tables.items():
+        if title == "loops":
+            print_table(title, [line for row in rows for line in _loop_lines(row)])
+        elif title in ("weights", "variables"):
+            largest = sorted(rows, key=lambda row: -row["bytes"])
+            lines = [(row["name"], row["type"], _bytes(row["bytes"])) for row in largest]
+            print_table(f"{title} ({len(rows)}, {_bytes(sum(row['bytes'] for row in rows))})", _first(lines))
+        elif title == "ops":
+            lines = [(row["name"], f"{row['count']:,}", "") for row in rows]
+            print_table(f"{title} ({sum(row['count'] for row in rows):,})", _first(lines))
+        elif title != "functions" or len(rows) > 1:
+            print_table(title, [[str(cell) for cell in row.values()] for row in rows])
+
+
+def _loop_lines(loop: Row) -> list[tuple[str]]:
+    indent = "    " * loop["depth"]
+    carries = [f"%{carry['name']}: {carry['type']}".removeprefix("%: ") for carry in loop["carries"]]
+    head = f"{indent}{loop['op']} {loop['name']}, {loop['ops']:,} ops"
+    return [(head,), (f"{indent}  carries {', '.join(carries) or 'nothing'}",)]
+
+
+def _first(lines: list[tuple[str, str, str]]) -> list[tuple[str, str, str]]:
+    rest = len(lines) - MAX_ROWS
+    return [*lines[:MAX_ROWS], (f"and {rest} more, which --json lists", "", "")] if rest > 1 else lines
+
+
+def _bytes(count: int) -> str:
+    return f"{count / 1e6:,.1f} MB" if count >= 1e6 else f"{count / 1e3:.1f} kB" if count >= 1e3 else f"{count} B"
