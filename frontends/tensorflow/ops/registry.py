@@ -79,3 +79,13 @@ def converts(*ops: str, outputs: Sequence[str] = ()) -> Callable[[Converter], Co
         return converter
 
     return register
+
+
+WRITERS: set[str] = set()
+"""The ops that change a variable."""
+
+
+def is_repeatable(op: str) -> bool:
+    """Whether running a node twice is as good as running it once."""
+    draws = any(word in op for word in ("Random", "Multinomial", "TruncatedNormal")) and "Stateless" not in op
+    return not (draws or op in WRITERS or op.startswith(("StackP", "StatefulPartitionedCall")))

@@ -1,0 +1,179 @@
+"""Works out a model's inputs and outputs: which tensors the names mean, their types, and defaults for both."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfc.dialects.core import UNKNOWN, Array, DType, LoadError, Location, TensorType, parse_type, suggest
+from tfc.frontends.tensorflow.attributes import PartialShape
+from tfc.frontends.tensorflow.frames import ENTERS, EXITS
+from tfc.frontends.tensorflow.graph import Graph, NodeDef, Port
+from tfc.frontends.tensorflow.guards import ALL_SWITCHES
+from tfc.frontends.tensorflow.models import Endpoint, Model, Signature
+from tfc.frontends.tensorflow.ops.registry import WRITERS
+from tfc.frontends.tensorflow.stateful.sources import PLACEHOLDERS
+from tfc.frontends.tensorflow.stateful.variables import VARIABLES
+from tfc.frontends.tensorflow.plans import WHILES
+
+DEFAULT_SIGNATURE = "serving_default"
+_DECLARING = (*PLACEHOLDERS, "PlaceholderWithDefault", *VARIABLES)
+_HOUSEKEEPING = ("NoOp", "Assert", "PrintV2", "Save", "SaveV2", "SaveSlices", "Restore", "RestoreV2", "RestoreSlice")
+_LEFTOVERS = (*EXITS, *ENTERS, *WHILES, *ALL_SWITCHES, "Shape", "Size", "Rank", "TensorArraySizeV3", "Range")
+
+
+class Declared(NamedTuple):
+    """What the graph says of a tensor's type."""
+
+    dtype: DType | str | None = None
+    shape: PartialShape = None
+
+    def __str__(self) -> str:
+        if self.shape is None:
+            return f"{self.dtype or '?'}[...]"
+        sizes = ",".join("?" if size is None else str(size) for size in self.shape)
+        return f"{self.dtype or '?'}[{sizes}]" if sizes else str(self.dtype or "?")
+
+
+class Interface:
+    """The names of a model's tensors, which are those of its nodes and the keys of one signature."""
+
+    def __init__(self, model: Model, signature: str | None) -> None:
+        self.model, self.graph = model, model.graph
+        if signature is not None and signature not in model.signatures:
+            known = f"; it has {', '.join(model.signatures)}" if model.signatures else "; it has none"
+            raise LoadError(f"the model has no signature '{signature}'{known}", Location(str(model.path)))
+        only = next(iter(model.signatures)) if len(model.signatures) == 1 else DEFAULT_SIGNATURE
+        self.signature = model.signatures.get(signature or only, Signature({}, {}))
+
+    def input(self, name: str) -> Port:
+        return self._port(name, self.signature.inputs, "input")
+
+    def output(self, name: str) -> Port:
+        return self._port(name, self.signature.outputs, "output")
+
+    def node(self, name: str, role: str) -> str:
+        return self._port(name.removeprefix("^"), {}, role).node
+
+    def _port(self, name: str, keys: Mapping[str, Endpoint], role: str) -> Port:
+        port = keys[name].port if name in keys else Port.parse(name)
+        if port is None:
+            raise LoadError(f"the {role} '{name}' is a sparse or ragged tensor, which is not supported")
+        if port.node not in self.graph.nodes:
+            likely = ", ".join([*keys, *(self.placeholders() if role == "input" else likely_outputs(self.graph))][:8])
+            hint = suggest(port.node, [*keys, *self.graph.nodes]) or (likely and f"; likely ones are {likely}")
+            raise LoadError(f"the {role} '{name}' is not in the graph{hint}", Location(str(self.model.path)))
+        return port
+
+    def placeholders(self) -> dict[str, Port]:
+        """Every tensor that has no value unless it is fed, under its key in the signature if it has one."""
+        keyed = {key: endpoint.port for key, endpoint in self.signature.inputs.items() if endpoint.port}
+        ports = {Port(name) for name, node in self.graph.nodes.items() if node.op in PLACEHOLDERS} - {*keyed.values()}
+        return keyed | {name: Port(name) for name in self.graph.nodes if Port(name) in ports and name not in keyed}
+
+    def default_outputs(self) -> list[str]:
+        if self.model.signatures and not self.signature.outputs:
+            raise LoadError(
+                f"choose a signature among: {', '.join(self.model.signatures)}", Location(str(self.model.path))
+            )
+        if not (names := list(self.signature.outputs) or likely_outputs(self.graph)):
+            raise LoadError("no node looks like an output; name them with outputs=", Location(str(self.model.path)))
+        return names
+
+    def declared(self, port: Port) -> Declared:
+        found = self._declared(self.graph.nodes[port.node], port.output)
+        for _ in range(2):  # Through a variable's `read`, which may have copies on either side.
+            node = self.graph.nodes.get((port := self.graph.origin(port)).node)
+            if node is None or (found.dtype and found.shape is not None):
+                break
+            found = Declared(*(b if a is None else a for a, b in zip(found, self._declared(node, port.output))))
+            port = node.inputs[0] if node.op == "ReadVariableOp" and node.inputs else port
+        return found
+
+    def _declared(self, node: NodeDef, output: int) -> Declared:
+        if isinstance(value := node.attrs.get("value") if node.op == "Const" else None, np.ndarray):
+            return Declared(DType.of(value.dtype) if value.dtype.kind in "fiub" else "string", value.shape)
+        dtype, shape = node.attrs.get("dtype"), node.attrs.get("shape") if node.op in _DECLARING else None
+        if shape == () and node.op in ("Placeholder", "Variable") and not self.model.has_scalar_placeholders:
+            shape = None
+        if shape is None:
+            keyed = (end.shape for end in self.signature.inputs.values() if end.port == Port(node.name, output))
+            recorded = node.attrs.get("_output_shapes")
+            shape = recorded[output] if isinstance(recorded, tuple) and output < len(recorded) else next(keyed, None)
+        is_shape = isinstance(shape, tuple) and all(isinstance(size, int | None) for size in shape)
+        return Declared(dtype if isinstance(dtype, DType | str) else None, shape if is_shape else None)
+
+
+def argument_type(name: str, declared: Declared, given: str | TensorType | None, rank: int | None) -> TensorType | None:
+    """The type from both sources, or None while its rank or element type is open. A `?` leaves a size to the graph."""
+    if isinstance(declared.dtype, str):
+        message = f"the input '{name}' has the element type {declared.dtype}, which is not supported"
+        raise LoadError(f"{message}; feed a tensor that comes after it instead")
+    if given is None:
+        shape = (None,) * rank if declared.shape is None and rank is not None else declared.shape
+        if declared.dtype is None or shape is None:
+            return None
+        return TensorType(declared.dtype, tuple(UNKNOWN if size is None else size for size in shape))
+    if not isinstance(given, str | TensorType):
+        raise LoadError(f"the type of the input '{name}' must be text such as 'f32[B,28]', found {given!r}")
+    type = parse_type(given) if isinstance(given, str) else given
+    _check_fit(f"the input '{name}'", declared, type)
+    pairs = zip(type.shape, declared.shape or [None] * type.rank)
+    return type.with_shape(tuple(own if known is None else known for own, known in pairs))
+
+
+def _check_fit(subject: str, declared: Declared, type: TensorType) -> None:
+    shape = (None,) * type.rank if declared.shape is None else declared.shape
+    differ = any(isinstance(own, int) and known not in (None, own) for own, known in zip(type.shape, shape))
+    if differ or len(shape) != type.rank or declared.dtype not in (None, type.dtype):
+        raise LoadError(f"{subject} is given as {type}, but the graph has it as {declared}")
+
+
+def constant_array(name: str, declared: Declared, given: Any) -> Array:
+    """A copy of a value from `constants`, in the graph's element type. Floats convert, and integers that fit."""
+    try:
+        array = np.array(given)
+    except (ValueError, TypeError):
+        array = np.array(None)
+    dtype = declared.dtype.numpy if isinstance(declared.dtype, DType) else array.dtype.newbyteorder("=")
+    with np.errstate(all="ignore"):
+        converted = array.astype(dtype, order="C") if array.dtype.kind in "fiub" else None
+    if converted is None or (dtype.kind != "f" and (array.dtype.kind == "f" or not np.array_equal(array, converted))):
+        raise LoadError(f"the constant '{name}' must be an array of {declared}, found {array.dtype} values")
+    _check_fit(f"the constant '{name}'", declared, TensorType(DType.of(dtype), array.shape))
+    return converted
+
+
+def likely_outputs(graph: Graph) -> list[str]:
+    """The nodes that nothing uses, once training, saving and summaries are set aside. It is only a guess."""
+    chores = [name for name, node in graph.nodes.items() if _is_chore(node)]
+    data = Graph({name: NodeDef(name, node.op, node.inputs) for name, node in graph.nodes.items()})
+    fed = set(data.descendants(name for name, node in graph.nodes.items() if node.op in PLACEHOLDERS))
+    for aside in (set(data.descendants(chores)), set(chores)):
+        kept = [node for name, node in graph.nodes.items() if name not in aside]
+        used = {source for node in kept for source in node.sources}
+        ends = [node for node in kept if node.name not in used and node.op not in (*_DECLARING, "Const")]
+        if names := _best(graph, ends, fed):
+            return names
+    return []
+
+
+def _best(graph: Graph, ends: Iterable[NodeDef], fed: set[str]) -> list[str]:
+    """Prefers what depends on an input, and then what is not left over from a loop or a branch that is used."""
+
+    def rank(node: NodeDef) -> tuple[bool, bool]:
+        source = graph.nodes.get(graph.origin(Port(node.name)).node, node)
+        is_copy = node.op == "Identity" and node.name.startswith("Identity")
+        return node.name in fed, is_copy or (source.op not in (*_LEFTOVERS, *VARIABLES, "ReadVariableOp"))
+
+    ranks = {node.name: rank(node) for node in ends}
+    best = max(ranks.values(), default=None)
+    return [name for name in ranks if ranks[name] == best]
+
+
+def _is_chore(node: NodeDef) -> bool:
+    is_gradient = any(part.startswith("gradients") for part in node.name.split("/")[:-1])
+    is_check = node.op in ("IsVariableInitialized", "VarIsInitializedOp")
+    return is_gradient or is_check or node.op in WRITERS or node.op in _HOUSEKEEPING or node.op.endswith("Summary")
