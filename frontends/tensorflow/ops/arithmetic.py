@@ -90,7 +90,9 @@ UNARY: dict[str, Callable[[Value], Value]] = {
     "Rsqrt": lambda x: 1 / tensor.sqrt(x),
     "Sign": tensor.sign,
     "Sin": tensor.sin,
+    "Sigmoid": tensor.sigmoid,
     "Sinh": tensor.sinh,
+    "Tanh": tensor.tanh,
     "Sqrt": tensor.sqrt,
     "Square": lambda x: x * x,
     "Tan": tensor.tan,
@@ -126,14 +128,16 @@ BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "ReciprocalGrad": lambda y, dy: -dy * (y * y),
     "RightShift": tensor.shr,
     "RsqrtGrad": lambda y, dy: -0.5 * (dy * y) * (y * y),
+    "SigmoidGrad": lambda y, dy: dy * y * (1 - y),
     "SqrtGrad": lambda y, dy: 0.5 * dy / y,
+    "TanhGrad": lambda y, dy: dy * (1 - y * y),
     "SquaredDifference": lambda x, y: (x - y) * (x - y),
     "Sub": tensor.sub,
     "TruncateDiv": lambda x, y: _rounding(tensor.trunc)(x / y),
     "TruncateMod": tensor.rem,
     "Xdivy": lambda x, y: _unless_zero(x, x / y),
-    "Xlog1py": lambda x, y: _unless_zero(x, x * tensor.log1p(y)),
-    "Xlogy": lambda x, y: _unless_zero(x, x * tensor.log(y)),
+    "Xlog1py": lambda x, y: _multiply_no_nan(tensor.log1p(y), x),
+    "Xlogy": lambda x, y: _multiply_no_nan(tensor.log(y), x),
 }
 
 
