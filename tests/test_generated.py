@@ -4,8 +4,8 @@ import re
 
 import pytest
 from hypothesis import HealthCheck, given, settings
+from support.generator import Program, programs
 from support.irfiles import TESTS
-from support.programs import Program, programs
 from support.properties import assert_properties
 
 import tfc

@@ -8,7 +8,7 @@ Values are written as on the command line, without spaces. A file's calls go to 
 its variables change. Gradients are tested too wherever there are f64 arguments and results.
 
 In tests/generated are programs on which tfc once went wrong. `// check: rough 7 A=3` stands for random arguments (see
-support/programs.py), on which every pass and native code must agree with the reference.
+support/generator.py), on which every pass and native code must agree with the reference.
 
 In tests/invalid, `// -----` separates programs. `// error:` ends the line that is refused, and `// note:` the other
 line that the diagnostic points at.

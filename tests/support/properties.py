@@ -1,6 +1,6 @@
 """What must hold for every program."""
 
-from support.programs import arguments_for
+from support.generator import arguments_for
 
 import tfc
 from tfc.check import Checker, Verdict

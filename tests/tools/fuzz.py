@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 from hypothesis import HealthCheck, given, seed, settings
-from support.programs import programs
+from support.generator import programs
 from support.properties import assert_properties
 
 from tfc.backends.llvm.target import host_cpus
