@@ -141,7 +141,6 @@ def _unravel(node: Node, offsets: Value, dimensions: Value) -> Value:
 
 @expands("Where")
 def _where(node: Node, x: Value) -> Value:
+    operands.require_rank(node, x, 1)
     offsets = algorithms.nonzero(tensor.flatten(tensor.cast(x, dtype=bool_)))
-    if not x.rank:
-        return tensor.full(node.builder, [*offsets.shape, 0], 0, i64)
     return tensor.stack(algorithms.unravel(offsets, x.shape), 1)

@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from tfc.dialects import ad, algorithms, tensor
-from tfc.dialects.core import Size, Value, as_size, i64
+from tfc.dialects import algorithms, tensor
+from tfc.dialects.core import Shape, Size, Value, as_size, i64
 from tfc.frontends.tensorflow.ops.operands import axis_of, element_type, expands, from_front, sizes
 from tfc.frontends.tensorflow.ops.registry import Node
 
@@ -28,17 +28,25 @@ REDUCERS: dict[str, Reducer] = {
 @expands(*REDUCERS)
 def _reduce(node: Node, x: Value, axes: Value) -> Value:
     reducer, keeps = REDUCERS[node.op], node.attr("keep_dims", False)
-    stretched = axes.made_by(algorithms.stretched_axes)
-    if stretched and node.op == "Sum" and len(shape := tensor.sizes_of(stretched.operands[0])) <= x.rank:
-        # The rank would depend on the sizes. TensorFlow's gradients always reshape to the operand's shape next.
-        summed = tensor.sum_to(x, shape)
-        return tensor.expand_dims(summed, *range(x.rank - summed.rank)) if keeps else summed
+    if node.op == "Sum" and (shape := _unstretched_shape(x, axes)) is not None:
+        # The rank would depend on the sizes, so the summed axes stay. TensorFlow's gradients always reshape next.
+        return tensor.sum_to(x, shape)
     listed = sizes(node, axes) if axes.type.leaf.is_static else None
     if listed is None or not all(isinstance(axis, int) for axis in listed):
         return _reduce_at_run_time(node, reducer, x, axes)
     known = sorted({from_front(node, axis, x.rank) for axis in node.integers(1)})
     reduced = reducer(x, axes=known)
     return tensor.expand_dims(reduced, *known) if keeps else reduced
+
+
+def _unstretched_shape(x: Value, axes: Value) -> Shape | None:
+    """If the axes are those of a broadcast over the leading axes of `x`: the shape that was broadcast."""
+    stretched = axes.made_by(algorithms.stretched_axes)
+    if not stretched or not all(shape.shape[0] in range(x.rank + 1) for shape in stretched.operands):
+        return None
+    own, other = map(tensor.sizes_of, stretched.operands)
+    leading = (*[1] * (len(other) - len(own)), *own)
+    return (*leading, *x.shape[len(leading) :])
 
 
 def _reduce_at_run_time(node: Node, reducer: Reducer, x: Value, axes: Value) -> Value:
@@ -78,13 +86,8 @@ def _log_add_exp(x: Value, y: Value) -> Value:
     return tensor.select(tensor.eq(high, -math.inf), high, high + tensor.log1p(tensor.exp(tensor.minimum(y, x) - high)))
 
 
-def _running_product(x: Value, axis: int) -> Value:
-    """TensorFlow's gradient is 0 for an element that is 0."""
-    return algorithms.cumprod(tensor.select(tensor.eq(x, 0), ad.stop(x), x), axis=axis)
-
-
 SCANS: dict[str, tuple[Reducer, float]] = {
-    "Cumprod": (_running_product, 1),
+    "Cumprod": (algorithms.cumprod, 1),
     "Cumsum": (algorithms.cumsum, 0),
     "CumulativeLogsumexp": (partial(algorithms.accumulate, _log_add_exp, -math.inf), -math.inf),
 }

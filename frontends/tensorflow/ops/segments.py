@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tfc.dialects import algorithms, tensor
-from tfc.dialects.core import Size, Value, f64, i32, i64
+from tfc.dialects.core import Size, Value, as_size, f64, i32, i64
 from tfc.frontends.tensorflow.ops import operands
 from tfc.frontends.tensorflow.ops.gathering import along_rows, span_of
 from tfc.frontends.tensorflow.ops.operands import expands
@@ -86,8 +86,8 @@ def _count_bins(node: Node, x: Value, bins: Value, weights: Value) -> Value:
         weights = tensor.full(builder, x.shape, 1, weights.dtype)
     elif weights.type.leaf.count != x.type.leaf.count:
         absent = tensor.eq(builder.size(weights.type.leaf.count), 0)
-        ones = tensor.full(builder, [tensor.select(absent, builder.size(x.type.leaf.count), 0)], 1, weights.dtype)
-        weights = tensor.concat(tensor.flatten(weights), ones, axis=0)
+        missing = as_size(tensor.select(absent, builder.size(x.type.leaf.count), 0))
+        weights = tensor.pad(tensor.flatten(weights), [(0, missing)], 1)
     last, empty = x.rank - 1, tensor.full(builder, [*x.shape[:-1], count + 1], 0, weights.dtype)
     weights, slots = tensor.reshape(weights, shape=x.shape), tensor.minimum(tensor.cast(x, dtype=i64), count)
     totals = tensor.scatter(empty, weights, slots, axis=last, batch=last, combine="set" if is_binary else "add")

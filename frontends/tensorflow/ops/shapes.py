@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfc.dialects import tensor
+from tfc.dialects import algorithms, tensor
 from tfc.dialects.core import Builder, Poly, Size, Value, as_size, i32, i64, product
 from tfc.dialects.core.sizes import divide_exactly
 from tfc.frontends.tensorflow.ops import operands
@@ -41,12 +41,13 @@ def _remaining(builder: Builder, shape: Sequence[Size], known: Sequence[Size]) -
     return tensor.compute_size(builder, tensor.floordiv, product(left), nonzero)
 
 
-@expands("Reshape")
-def _reshape(node: Node, x: Value, target: Value) -> Value:
-    shape, builder = sizes(node, target), node.builder
+def reshape(x: Value, shape: list[Size]) -> Value:
+    """One of the sizes may be -1."""
+    builder = x.builder
     if -1 in shape:
         free = shape.index(-1)
-        shape[free] = _remaining(builder, x.shape, shape[:free] + shape[free + 1 :])
+        before, after = shape[:free], shape[free + 1 :]
+        shape = [*before, _remaining(builder, x.shape, before + after), *after]
     elif product(shape) != product(x.shape):
         # A size that comes from data may turn out to be -1.
         shape = [
@@ -56,6 +57,11 @@ def _reshape(node: Node, x: Value, target: Value) -> Value:
             for at, size in enumerate(shape)
         ]
     return tensor.reshape(x, shape=shape)
+
+
+@expands("Reshape")
+def _reshape(node: Node, x: Value, shape: Value) -> Value:
+    return reshape(x, sizes(node, shape))
 
 
 @expands("ExpandDims")
@@ -96,6 +102,11 @@ def _broadcast_to(node: Node, x: Value, shape: Value) -> Value:
 
 @expands("BroadcastArgs")
 def _broadcast_shapes(node: Node, first: Value, second: Value) -> Value:
+    if not (first.type.leaf.is_static and second.type.leaf.is_static) and first.rank == second.rank == 1:
+        first, second = algorithms.equal_ranks(first, second)
+        fits = tensor.eq(first, second) | tensor.eq(first, 1) | tensor.eq(second, 1)
+        tensor.assert_(tensor.all_(fits), "the shapes do not broadcast together")
+        return tensor.meet(first, second)
     stand_ins = (tensor.full(node.builder, sizes(node, shape), 0, i32) for shape in (first, second))
     return tensor.size_vector(node.builder, tensor.add(*tensor.align(*stand_ins)).shape, first.dtype)
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from tfc.dialects import algorithms, scf, tensor
@@ -40,18 +38,6 @@ def _nth_element(node: Node, x: Value, position: Value) -> Value:
     # As a reduction, the elements that tie share the gradient.
     ties = tensor.eq(x, found) | (tensor.ne(x, x) & tensor.ne(found, found))
     return tensor.reduce_max(tensor.select(ties, x, tensor.identity("max", x.dtype)), axes=[last])
-
-
-@expands("InTopK", "InTopKV2")
-def _in_top(node: Node, scores: Value, targets: Value, count: Value | None = None) -> Value:
-    """False for a target that is out of range, and for a row that is not all finite."""
-    require_rank(node, scores, 2, exactly=True)
-    targets = tensor.cast(targets, dtype=i64)
-    is_class = (targets >= 0) & (targets < scores.shape[1])
-    own = algorithms.take_along_last(scores, tensor.expand_dims(tensor.select(is_class, targets, 0), 1))
-    better = tensor.reduce_sum(tensor.cast(scores > own, dtype=i64), axes=[1])
-    is_finite = tensor.reduce_min(tensor.abs_(scores) < math.inf, axes=[1])
-    return is_class & is_finite & (better < (operands.size(node, count) if count else node.attr("k")))
 
 
 @expands("LowerBound", "UpperBound")
