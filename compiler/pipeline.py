@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from tfc.dialects.core import CompileError, Function, Module, VerifyError, suggest, verify
+from tfc.lowering.autodiff import differentiate
 from tfc.lowering.expand import expand_all, expand_unevaluated, inline_calls
 from tfc.lowering.fusion import fuse, separate_checks
 from tfc.lowering.simplify import simplify
@@ -14,16 +15,17 @@ Pass = Callable[[Function], Function]
 PASSES: dict[str, Pass] = {
     "inline": inline_calls,
     "simplify": simplify,
+    "differentiate": differentiate,
     "expand-unevaluated": expand_unevaluated,
     "expand": expand_all,
     "checks": separate_checks,
     "fuse": fuse,
 }
 
-REFERENCE = ("inline", "simplify", "expand-unevaluated", "simplify")
+REFERENCE = ("inline", "simplify", "differentiate", "expand-unevaluated", "simplify")
 """What the NumPy backend needs."""
 
-NATIVE = ("inline", "simplify", "expand", "simplify", "checks", "fuse")
+NATIVE = ("inline", "simplify", "differentiate", "expand", "simplify", "checks", "fuse")
 """What the LLVM backend needs."""
 
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfc.dialects.core import Attrs, Body, Builder, OpDef, Region, Type, Typing, Value, VerifyError, at_least
-from tfc.dialects.core.attributes import BOOL
+from tfc.dialects.core.attributes import BOOL, INT
+from tfc.dialects.core.sizes import is_spelt
+from tfc.dialects.core.types import join
 from tfc.dialects.scf import seen_outside
 
 
@@ -45,6 +47,47 @@ stop = OpDef(
     symbolic=lambda x: x,
     vjp=lambda op, cotangent, position: None,
 )
+
+
+def _build_custom(builder: Builder, operands: Sequence[Value], attrs: Attrs, bodies: Sequence[Body]) -> list[Region]:
+    return [builder.build_region([output.type for output in operands[: attrs["outputs"]]], bodies[0])]
+
+
+def _custom_rule(typing: Typing) -> list[Type]:
+    (rule,), count = typing.regions, typing.attrs["outputs"]
+    types: list[Type] = [typing.tensor(position) for position in range(len(typing.operands))]
+    typing.require(0 < count <= len(types), f"`outputs` must be from 1 to {len(types)}")
+    typing.require(all(type.leaf.dtype.is_float for type in types), "only floats have gradients")
+    typing.require([argument.type for argument in rule.arguments] == types[:count], "the region must take the outputs")
+    if len(rule.results) != len(types) - count:
+        message = f"the rule must give {len(types) - count} gradients, one for each input, found {len(rule.results)}"
+        raise VerifyError(message, rule.end)
+    for position, (type, result) in enumerate(zip(types[count:], rule.results), 1):
+        pairs = zip(type.leaf.shape, result.shape)
+        if not join(type, result.type) or any(a != b and is_spelt(a) and is_spelt(b) for a, b in pairs):
+            raise VerifyError(f"input {position} is {type}, but the rule gives {result.type} as its gradient", rule.end)
+    return types[:count]
+
+
+custom_op = OpDef(
+    "ad.custom",
+    "the first `outputs` operands themselves; the region turns their cotangents into those of the other operands",
+    _custom_rule,
+    at_least(1),
+    {"outputs": INT},
+    build_regions=_build_custom,
+    terminators=("ad.yield",),
+)
+
+
+def custom(outputs: Sequence[Value], inputs: Sequence[Value], backward: Body) -> Sequence[Value]:
+    """Returns `outputs`, already computed from `inputs`, with `backward` as their derivative rule.
+
+    `backward(*cotangents)` takes a cotangent for each output, zeros if it is unused, and returns one for each input.
+    It closes over whatever residuals it needs. No gradient flows back through the ops that computed `outputs`, so a
+    value that is not among `inputs` gets none this way. Outputs and inputs are float tensors: leave the rest out.
+    """
+    return outputs[0].builder.emit(custom_op, [*outputs, *inputs], {"outputs": len(outputs)}, [backward])
 
 
 def grad(arguments: Sequence[Value], body: Body, remat: bool = False) -> Sequence[Value]:

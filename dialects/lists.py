@@ -99,6 +99,25 @@ def _fold_get(op: Op) -> Value | None:
     return made.operands[1] if made and made.attrs["index"] == index else None
 
 
+def _clear(slots: Slots, index: int) -> Slots:
+    return (*slots[:index], None, *slots[index + 1 :]) if _has(slots, index) else slots
+
+
+def _get_vjp(op: Op, cotangent: Value, position: int) -> Value:
+    """A list's cotangent is a list whose empty slots stand for zeros. A read with a default becomes a branch first."""
+    return set_(zero(cotangent.builder, op.operands[0].type), cotangent, **op.attrs)
+
+
+def _set_vjp(op: Op, cotangent: Value, position: int) -> Value:
+    if position:
+        return get(cotangent, zero(cotangent.builder, op.operands[1].type), **op.attrs)
+    return clear(cotangent, **op.attrs)
+
+
+def _same_vjp(op: Op, cotangent: Value, position: int) -> Value:
+    return op.definition(cotangent, **op.attrs)
+
+
 empty_op = OpDef(
     "list.empty",
     "a list of `length` empty slots; elements may differ in the sizes that `element` gives as `?`",
@@ -130,6 +149,7 @@ get = OpDef(
     evaluate=_get,
     can_fail=lambda op: len(op.operands) == 1,
     fold=_fold_get,
+    vjp=_get_vjp,
 )
 set_ = OpDef(
     "list.set",
@@ -138,6 +158,15 @@ set_ = OpDef(
     2,
     {"index": SIZE},
     evaluate=lambda slots, element, index: (*_resize(slots, index), element, *slots[index + 1 :]),
+    vjp=_set_vjp,
+)
+clear = OpDef(
+    "list.clear",
+    "the list, as long as before, with no element at `index`",
+    lambda typing: typing.list(0),
+    attributes={"index": SIZE},
+    evaluate=_clear,
+    vjp=_same_vjp,
 )
 resize = OpDef(
     "list.resize",
@@ -145,11 +174,19 @@ resize = OpDef(
     _resize_rule,
     attributes={"length": SIZE},
     evaluate=_resize,
+    vjp=_same_vjp,
 )
 
 
 def empty(builder: Builder, element: Type, length: Size | Value = 0) -> Value:
     return builder.emit(empty_op, (), {"element": element, "length": length})[0]
+
+
+def zero(builder: Builder, type: Type) -> Value:
+    """What adds nothing to a value of this type: zeros, or an empty list."""
+    if isinstance(type, ListType):
+        return empty(builder, type.element)
+    return tensor.full(builder, type.shape, 0, type.dtype)
 
 
 def push(source: Value, element: Value) -> Value:
@@ -192,7 +229,13 @@ def _fold_stack(op: Op) -> Value | None:
     return made.operands[0] if made and made.operands[0].type == op.result.type else None
 
 
-unstack = OpDef("list.unstack", "the list of a tensor's rows", _unstack_rule, expand=_expand_unstack)
+unstack: OpDef = OpDef(
+    "list.unstack",
+    "the list of a tensor's rows",
+    _unstack_rule,
+    expand=_expand_unstack,
+    vjp=lambda op, cotangent, position: stack(cotangent, shape=op.operands[0].shape),
+)
 stack = OpDef(
     "list.stack",
     "the tensor of that shape whose rows are the first elements, with zeros for missing ones",
@@ -201,6 +244,7 @@ stack = OpDef(
     expand=_expand_stack,
     can_fail=always,
     fold=_fold_stack,
+    vjp=lambda op, cotangent, position: unstack(cotangent),
 )
 
 

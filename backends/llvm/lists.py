@@ -24,6 +24,11 @@ def _length(code: Code, block: Reg) -> Reg:
     return code.load("i64", field(code, block, Field.LENGTH))
 
 
+def _mark_empty(code: Code, slot: Reg) -> None:
+    code.store(NULL, slot)
+    code.store(0, code.offset(slot, "i64", PRESENT))
+
+
 def _define_resize(code: Code, worker: Reg, old: Reg, length: Reg, words: Reg) -> Reg:
     """Gives up a reference to a list, or null, for an unshared one that is `length` long. Null if memory runs out."""
     code.return_if(code.compare("sgt", length, MAX_LENGTH), NULL)
@@ -54,13 +59,7 @@ def _define_resize(code: Code, worker: Reg, old: Reg, length: Reg, words: Reg) -
         return [block]
 
     (block,) = code.choose(is_reusable, trimmed, copied)
-
-    def clear(at: Reg) -> None:
-        slot = memory.slot(code, block, at)
-        code.store(NULL, slot)
-        code.store(0, code.offset(slot, "i64", PRESENT))
-
-    code.loop(had, length, clear)
+    code.loop(had, length, lambda at: _mark_empty(code, memory.slot(code, block, at)))
     code.store(length, field(code, block, Field.LENGTH))
     return block
 
@@ -144,6 +143,20 @@ def _set(scope: Scope, op: Op) -> None:
         code.store(value, code.offset(slot, "i64", position))
 
 
+def _clear(scope: Scope, op: Op) -> None:
+    code, index, old = scope.code, word(scope.size(op.attrs["index"])), scope.take(op.operands[0]).owner
+    length = _length(code, old)
+    block = _resized(scope, op.result, old, length)
+
+    def vacate() -> list[Reg]:
+        slot = memory.slot(code, block, index)
+        memory.release(code, scope.worker, code.load("ptr", slot))
+        _mark_empty(code, slot)
+        return []
+
+    code.choose(code.compare("ult", index, length), vacate, list)
+
+
 EMITTERS: dict[OpDef, Callable[[Scope, Op], None]] = {
     lists.empty_op: _empty,
     lists.resize: _resize,
@@ -151,4 +164,5 @@ EMITTERS: dict[OpDef, Callable[[Scope, Op], None]] = {
     lists.has: _has,
     lists.get: _get,
     lists.set_: _set,
+    lists.clear: _clear,
 }

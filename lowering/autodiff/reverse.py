@@ -1,0 +1,127 @@
+"""Walks a region backwards, turning the cotangents of its results into those of what it used."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from tfc.dialects import ad, lists, scf, tensor
+from tfc.dialects.core import GradientError, Op, Operand, Region, Value
+from tfc.lowering.autodiff.activity import Activity, differentiable_operands
+from tfc.lowering.autodiff.cotangents import Sum
+from tfc.lowering.autodiff.forward import Forward, wide
+
+
+class Reverse:
+    """Reverses one run of one region, whose values `forward` holds. A value with no entry in `sums` has a zero."""
+
+    def __init__(self, forward: Forward, activity: Activity) -> None:
+        self.forward, self.activity, self.builder = forward, activity, forward.builder
+        self.sums: dict[Value, Sum] = defaultdict(Sum)
+
+    def give(self, values: Iterable[Value], cotangents: Iterable[Value | None]) -> None:
+        for value, cotangent in zip(values, cotangents):
+            if cotangent and value in self.activity.active:
+                self.sums[value].add(self.forward.fitted(cotangent, value.type))
+
+    def take(self, value: Value) -> Value | None:
+        return self.sums.pop(value).total(self.forward.type(value.type)) if value in self.sums else None
+
+    def take_all(self, values: Iterable[Value]) -> list[Value]:
+        return [self.take(value) or lists.zero(self.builder, self.forward.type(value.type)) for value in values]
+
+    def run(self, region: Region) -> None:
+        for op in reversed(region.ops):
+            if any(result in self.sums for result in op.results):
+                with self.builder.at(op.location):
+                    self.step(op)
+
+    def step(self, op: Op) -> None:
+        if loop := scf.Loop.of(op):
+            self.loop(loop)
+        elif scf.is_branch(op):
+            self.branches(op)
+        elif op.definition is ad.custom_op:
+            self.give(op.operands[len(op.results) :], self.forward.inline(op.regions[0], *self.take_all(op.results)))
+        elif op.definition in (tensor.reshape, tensor.expect) and self.sums[op.result].dense is None:
+            self.sums[op.operands[0]].patches += self.sums.pop(op.result).patches
+        else:
+            self.apply_rule(op)
+
+    def apply_rule(self, old: Op) -> None:
+        (cotangent,), forward = self.take_all(old.results), self.forward
+        op = Op(old.definition, forward.operands(old), forward.attrs(old), location=old.location)
+        op.results, op.needs = (forward.value(old.result),), old.needs
+        # The last operand goes first, so that a write's cotangent is read before it is overwritten.
+        for position in reversed([*differentiable_operands(old)]):
+            if old.operands[position] in self.activity.active:
+                is_masked = old.result in self.activity.masked or old.definition is tensor.scale
+                self.give([old.operands[position]], [_pull_back(op, cotangent, position, is_masked)])
+
+    def captured(self, regions: Iterable[Region]) -> list[Value]:
+        """Their running cotangents pass through the reversed regions, which add to them in place."""
+        values = (value for region in regions for value in region.captures())
+        return [value for value in dict.fromkeys(values) if value in self.activity.active]
+
+    def loop(self, loop: scf.Loop) -> None:
+        forward, positions, captured = self.forward, self.activity.carries(loop), self.captured([loop.body])
+        results, initial, carries, yields = (
+            [values[at] for at in positions] for values in (loop.op.results, loop.initial, loop.carries, loop.yields)
+        )
+        bounds = [forward.value(bound) for bound in loop.bounds]
+        trips = wide(bounds[1]) - wide(bounds[0]) if bounds else forward.value(forward.tapes.trips[loop.op])
+
+        def trip(done: Value, *cotangents: Value) -> list[Value]:
+            slot = trips - 1 - done
+            if bounds:
+                forward.values[loop.body.arguments[0]] = tensor.cast(wide(bounds[0]) + slot, dtype=bounds[0].dtype)
+            return self.inside(loop.body, slot, [*captured, *yields], cotangents, [*captured, *carries])
+
+        cotangents = scf.for_(self.builder.size(0), trips, self.take_all([*captured, *results]), trip)
+        self.give([*captured, *initial], cotangents)
+
+    def branches(self, op: Op) -> None:
+        captured = self.captured(op.regions)
+        cotangents = [self.take(value) for value in (*captured, *op.results)]
+
+        def branch(region: Region) -> list[Value]:
+            return self.inside(region, self.builder.size(0), [*captured, *region.results], cotangents, captured)
+
+        branches = [partial(branch, region) for region in op.regions]
+        self.give(captured, self.builder.emit(op.definition, self.forward.operands(op), bodies=branches))
+
+    def inside(
+        self,
+        region: Region,
+        slot: Value,
+        seeded: Sequence[Value],
+        cotangents: Sequence[Value | None],
+        wanted: Sequence[Value],
+    ) -> list[Value]:
+        self.forward.replay(region, slot)
+        inner = Reverse(self.forward, self.activity)
+        inner.give(seeded, cotangents)
+        inner.run(region)
+        return inner.take_all(wanted)
+
+
+def _pull_back(op: Op, cotangent: Value, position: int, is_masked: bool) -> Value | None:
+    definition = op.definition
+    if definition.vjp:
+        pulled = definition.vjp(op, cotangent, position)
+    elif isinstance(definition, tensor.Elementwise) and (derivative := definition.partials[position]):
+        pulled = _times(cotangent, derivative(*op.operands, op.result), is_masked)
+    else:
+        raise GradientError(f"{op.name} has no derivative; put ad.stop on its result if none is wanted", op.location)
+    if pulled and isinstance(definition, tensor.Elementwise):
+        return tensor.sum_to(pulled, op.operands[position].shape)
+    return pulled
+
+
+def _times(cotangent: Value, factor: Operand, is_masked: bool) -> Value:
+    if not isinstance(factor, Value):
+        return -cotangent if factor == -1 else cotangent * factor
+    number = tensor.uniform(factor)
+    is_finite = number is not None and abs(number) < float("inf")
+    return tensor.scale(cotangent, factor) if is_masked and not is_finite else cotangent * factor
