@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -116,6 +117,7 @@ class Code:
         self.lines: list[str] = []
         self.block = "entry"
         self._count = 0
+        self._known: ChainMap[str, Reg] = ChainMap()
         self._scratch_words = 0
 
     def text(self) -> str:
@@ -139,19 +141,32 @@ class Code:
         self.lines.append(f"  {name} = {text}")
         return Reg(type, name)
 
+    def pure(self, type: str, text: str) -> Reg:
+        """An instruction that depends on its operands alone. One that has been emitted on every path here serves."""
+        if text not in self._known:
+            self._known[text] = self.op(type, text)
+        return self._known[text]
+
+    @contextmanager
+    def _conditional(self) -> Iterator[None]:
+        """Code that may be skipped, so that nothing after it can use its instructions."""
+        self._known = self._known.new_child()
+        yield
+        self._known = self._known.parents
+
     def binary(self, opcode: str, left: Reg, right: Reg | float) -> Reg:
-        return self.op(left.type, f"{opcode} {left}, {_like(left, right).name}")
+        return self.pure(left.type, f"{opcode} {left}, {_like(left, right).name}")
 
     def compare(self, predicate: str, left: Reg, right: Reg | float) -> Reg:
         opcode = "fcmp" if left.element in ("float", "double") else "icmp"
-        return self.op(left.type_like("i1"), f"{opcode} {predicate} {left}, {_like(left, right).name}")
+        return self.pure(left.type_like("i1"), f"{opcode} {predicate} {left}, {_like(left, right).name}")
 
     def select(self, condition: Reg, chosen: Reg, other: Reg | float) -> Reg:
-        return self.op(chosen.type, f"select {condition}, {chosen}, {_like(chosen, other)}")
+        return self.pure(chosen.type, f"select {condition}, {chosen}, {_like(chosen, other)}")
 
     def convert(self, opcode: str, value: Reg, element: str) -> Reg:
         type = value.type_like(element)
-        return value if type == value.type else self.op(type, f"{opcode} {value} to {type}")
+        return value if type == value.type else self.pure(type, f"{opcode} {value} to {type}")
 
     def splat(self, scalar: Reg, lanes: int) -> Reg:
         if scalar.lanes or not lanes:
@@ -159,12 +174,12 @@ class Code:
         type = vector(scalar.type, lanes)
         if scalar.name[0] != "%":
             return Reg(type, f"splat ({scalar})")
-        first = self.op(type, f"insertelement {type} poison, {scalar}, i64 0")
-        return self.op(type, f"shufflevector {first}, {type} poison, <{lanes} x i32> zeroinitializer")
+        first = self.pure(type, f"insertelement {type} poison, {scalar}, i64 0")
+        return self.pure(type, f"shufflevector {first}, {type} poison, <{lanes} x i32> zeroinitializer")
 
     def shuffle(self, first: Reg, second: Reg, lanes: Sequence[int]) -> Reg:
         mask = f"<{len(lanes)} x i32> <{', '.join(f'i32 {lane}' for lane in lanes)}>"
-        return self.op(vector(first.element, len(lanes)), f"shufflevector {first}, {second}, {mask}")
+        return self.pure(vector(first.element, len(lanes)), f"shufflevector {first}, {second}, {mask}")
 
     def add(self, left: Int, right: Int) -> Int:
         if isinstance(left, int) and isinstance(right, int):
@@ -218,8 +233,10 @@ class Code:
         return self.call(returns, f"@{name}", *arguments)
 
     def intrinsic(self, name: str, *arguments: Reg) -> Reg:
-        """An intrinsic that is overloaded on its first argument's type, and returns it."""
-        return self.external(arguments[0].type, f"llvm.{name}.{mangle(arguments[0].type)}", *arguments)
+        """A pure intrinsic that is overloaded on its first argument's type, and returns it."""
+        returns, callee = arguments[0].type, f"@llvm.{name}.{mangle(arguments[0].type)}"
+        self.unit.definitions.setdefault(callee, f"declare {returns} {callee}({', '.join(a.type for a in arguments)})")
+        return self.pure(returns, f"call {returns} {callee}({', '.join(map(str, arguments))})")
 
     def stack(self, type: str, count: int = 1, align: int = 8) -> Reg:
         name = self.fresh("%s")
@@ -235,7 +252,7 @@ class Code:
         """The address of `pointer[index]`; a vector of indices gives a vector of addresses."""
         if index == 0:
             return pointer
-        return self.op(word(index).type_like("ptr"), f"getelementptr {type}, {pointer}, {word(index)}")
+        return self.pure(word(index).type_like("ptr"), f"getelementptr {type}, {pointer}, {word(index)}")
 
     def load(self, type: str, pointer: Reg) -> Reg:
         return self.op(type, f"load {type}, {pointer}, align {alignment(type)}")
@@ -244,6 +261,11 @@ class Code:
         self.do(f"store {word(value)}, {pointer}, align {alignment(word(value).type)}")
 
     def start(self, label: str) -> None:
+        """Starts a block that may be reached from anywhere."""
+        self._known = ChainMap(*({} for _ in self._known.maps))
+        self._start(label)
+
+    def _start(self, label: str) -> None:
         self.block = label
         self.lines.append(f"{label}:")
 
@@ -257,17 +279,27 @@ class Code:
     def when(self, condition: Reg) -> Iterator[None]:
         then, after = self.fresh("then"), self.fresh("after")
         self.branch(condition, then, after)
-        self.start(then)
-        yield
+        self._start(then)
+        with self._conditional():
+            yield
         self.jump(after)
-        self.start(after)
+        self._start(after)
 
     def return_if(self, condition: Reg, result: Reg | Callable[[], Reg]) -> None:
         leave, after = self.fresh("leave"), self.fresh("after")
         self.branch(condition, leave, after)
-        self.start(leave)
-        self.do(f"ret {result if isinstance(result, Reg) else result()}")
-        self.start(after)
+        self._start(leave)
+        with self._conditional():
+            self.do(f"ret {result if isinstance(result, Reg) else result()}")
+        self._start(after)
+
+    def jump_if(self, condition: Reg, label: str) -> None:
+        after = self.fresh("after")
+        self.branch(condition, label, after)
+        self._start(after)
+
+    def phi(self, sources: Sequence[tuple[Reg, str]]) -> Reg:
+        return self.op(sources[0][0].type, _phi(sources))
 
     def switch(self, index: Reg, arms: Sequence[Callable[[], Sequence[Reg]]]) -> list[Reg]:
         """Runs the arm with that index, or else the last, and merges what the arms return."""
@@ -276,11 +308,12 @@ class Code:
         self.do(f"switch {index}, label %{labels[-1]} [{cases}]")
         exits = []
         for label, arm in zip(labels, arms):
-            self.start(label)
-            exits.append([(value, self.block) for value in arm()])
+            self._start(label)
+            with self._conditional():
+                exits.append([(value, self.block) for value in arm()])
             self.jump(after)
-        self.start(after)
-        return [self.op(sources[0][0].type, _phi(sources)) for sources in zip(*exits)]
+        self._start(after)
+        return [self.phi(sources) for sources in zip(*exits)]
 
     def choose(
         self, condition: Reg, then: Callable[[], Sequence[Reg]], otherwise: Callable[[], Sequence[Reg]]
@@ -293,16 +326,17 @@ class Code:
         """A while loop. Both callbacks take the carried values; `body` returns the next ones."""
         before, head, trip, after = self.block, self.fresh("head"), self.fresh("trip"), self.fresh("after")
         self.jump(head)
-        self.start(head)
+        self._start(head)
         first_phi = len(self.lines)
         carried = [self.op(value.type, "") for value in initial]
         self.branch(condition(*carried), trip, after)
-        self.start(trip)
-        following = body(*carried)
+        self._start(trip)
+        with self._conditional():
+            following = body(*carried)
         for line, (first, last) in enumerate(zip(initial, following, strict=True), first_phi):
             self.lines[line] += _phi([(first, before), (last, self.block)])
         self.jump(head)
-        self.start(after)
+        self._start(after)
         return carried
 
     def loop(

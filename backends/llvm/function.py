@@ -78,6 +78,7 @@ class _Emitter:
         for position, result in enumerate(body.results):
             self.deliver(result, position)
         code.do("ret i32 0")
+        self.scope.close()
         # A weight that is only read in its packed form is left out.
         mentioned = set(re.findall(r"@array\.\d+", code.text()))
         code.unit.arrays = {name: array for name, array in code.unit.arrays.items() if name in mentioned}

@@ -15,7 +15,6 @@ from tfc.backends.llvm.kernels.frame import WHOLE, Extra, Header, Kernel
 from tfc.backends.llvm.kernels.loops import build_loops
 from tfc.backends.llvm.kernels.nest import Nest
 from tfc.backends.llvm.kernels.product import Product, build_packing, build_product
-from tfc.backends.llvm.runtime import Status
 from tfc.backends.llvm.scope import Scope, is_scalar
 from tfc.dialects.core import Op, Region, Symbol, Value
 
@@ -177,7 +176,7 @@ class Launcher:
             statuses.append(schedule.launch(code, worker, frames, len(calls), rows, total, grain))
         if any(call.kernel.allocates for call in calls):
             failed = code.compare("ne", reduce(partial(code.binary, "or"), statuses), 0)
-            self.scope.fail_if(failed, "out of memory", status=Status.OUT_OF_MEMORY)
+            self.scope.exhausted_if(failed)
         return frames
 
     def _call_in_parts(self, kernel: Kernel, finish: Reg, extras: dict[Hashable, Int]) -> None:

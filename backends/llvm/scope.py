@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from tfc.backends.llvm import memory
@@ -26,6 +27,7 @@ class Scope:
         self.dying: set[Value] = set()
         """The values whose reference the current op may take over, since it is their last and only use."""
         self.op: Op | None = None
+        self._exhaustions: list[tuple[Reg, str]] = []
 
     def symbol(self, symbol: Symbol) -> Int:
         if symbol.axis is None:
@@ -61,24 +63,18 @@ class Scope:
 
     def byte_count(self, value: Value) -> Reg:
         """Saturates, so that an overflow is an allocation that fails."""
-        code = self.code
-        total: Int = value.dtype.bytes
-        for size in sorted(value.shape, key=lambda size: not isinstance(size, int)):
-            if isinstance(size, int) and isinstance(total, int):
-                total *= size
-            else:
-                pair = code.external("{i64, i1}", "llvm.umul.with.overflow.i64", total, self.size(size))
-                total = code.select(
-                    code.op("i1", f"extractvalue {pair}, 1"), word(-1), code.op("i64", f"extractvalue {pair}, 0")
-                )
-        return word(total)
+        total = word(value.dtype.bytes * math.prod(size for size in value.shape if isinstance(size, int)))
+        for size in value.shape:
+            if not isinstance(size, int):
+                total = self.code.intrinsic("umul.fix.sat", total, word(self.size(size)), literal("i32", 0))
+        return total
 
     def allocate(self, size: Int) -> Held:
         block = self.allocated(memory.allocate(self.code, self.worker, word(size)))
         return Held(block, memory.data_of(self.code, block))
 
     def allocated(self, block: Reg) -> Reg:
-        self.fail_if(self.code.compare("eq", block, NULL), "out of memory", status=Status.OUT_OF_MEMORY)
+        self.exhausted_if(self.code.compare("eq", block, NULL))
         return block
 
     def writable(self, tensor: Held, size: Reg) -> Held:
@@ -86,17 +82,27 @@ class Scope:
         self.allocated(unique.owner)
         return unique
 
-    def fail_if(self, condition: Reg, cause: str, shown: Sequence[Int] = (), status: Status = Status.FAILED) -> None:
+    def fail_if(self, condition: Reg, cause: str, shown: Sequence[Int] = ()) -> None:
         """Returns at once. The caller reclaims every block, so nothing needs releasing."""
-        code, place = self.code, str(self.op.location if self.op else NOWHERE).replace("{}", "{ }")
-        message = ": ".join(part for part in (place, self.op and self.op.blame, cause) if part)
+        self.code.return_if(condition, lambda: self._report(Status.FAILED, self._message(cause), shown))
 
-        def report() -> Reg:
-            values = code.scratch(len(shown))
-            for position, value in enumerate(shown):
-                code.store(value, code.offset(values, "i64", position))
-            return code.call(
-                "i32", "@rt.fail", self.worker, literal("i32", status), code.unit.string(message), values, len(shown)
-            )
+    def exhausted_if(self, condition: Reg) -> None:
+        """Nearly every kernel can run out of memory, so they share one way out, which `close` writes."""
+        self._exhaustions.append((self._message("out of memory"), self.code.block))
+        self.code.jump_if(condition, "exhausted")
 
-        code.return_if(condition, report)
+    def close(self) -> None:
+        if self._exhaustions:
+            self.code.start("exhausted")
+            self.code.do(f"ret {self._report(Status.OUT_OF_MEMORY, self.code.phi(self._exhaustions), ())}")
+
+    def _message(self, cause: str) -> Reg:
+        place = str(self.op.location if self.op else NOWHERE).replace("{}", "{ }")
+        return self.code.unit.string(": ".join(part for part in (place, self.op and self.op.blame, cause) if part))
+
+    def _report(self, status: Status, message: Reg, shown: Sequence[Int]) -> Reg:
+        code = self.code
+        values = code.scratch(len(shown))
+        for position, value in enumerate(shown):
+            code.store(value, code.offset(values, "i64", position))
+        return code.call("i32", "@rt.fail", self.worker, literal("i32", status), message, values, len(shown))

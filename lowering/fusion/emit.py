@@ -61,18 +61,29 @@ class _Fuser(Rewriter):
         if not stored:
             return  # Only their sizes were used.
 
+        # A result whose axes are all of size 1 needs one kept, or it would be a scalar with no memory to view.
+        lead = int(any(op.result.rank and op.result.type.leaf.count == 1 for op in stored))
+
         def point(elements: _Elements, index: Shape) -> list[Value]:
-            yielded = {}
+            yielded, index = {}, index[lead:]
             for op in step.members:
                 if isinstance(op.definition, tensor.Reduction):
-                    yielded[op] = elements.read(op.operands[0], index)
+                    yielded[op] = elements.read(op.operands[0], _with_zeros(index, op.operands[0].shape))
                 else:
-                    yielded[op] = elements.members[op.result] = elements.compute(op, index)
+                    yielded[op] = elements.members[op.result] = elements.compute(
+                        op, _with_zeros(index, op.result.shape)
+                    )
             return [yielded[op] for op in stored]
 
         combine = [op.definition.combine if isinstance(op.definition, tensor.Reduction) else "set" for op in stored]
-        attrs = {"extents": extents, "reduced": step.reduced or (), "combine": combine}
-        self.bind([op.result for op in stored], self.builder.emit(kernel.make, (), attrs, [self.body(point)]))
+        attrs = {
+            "extents": (1,) * lead + extents,
+            "reduced": [lead + axis for axis in step.reduced or ()],
+            "combine": combine,
+        }
+        for op, result in zip(stored, self.builder.emit(kernel.make, (), attrs, [self.body(point)])):
+            shape = self.shape(op.result.shape)
+            self.bind([op.result], [kernel.view(result, shape=shape) if shape else kernel.load(result, at=0)])
 
     def contract(self, op: Op, onto: Value | None) -> Value:
         *words, kept = labels(op.attrs["spec"])
@@ -127,6 +138,12 @@ class _Fuser(Rewriter):
         disjoint = tuple(axis for axis, at in enumerate(index) if [at] in deciders)
         attrs = {"extents": extents, "combine": combine, "disjoint": disjoint}
         return self.builder.attach(kernel.update, [target], attrs, [region])[0]
+
+
+def _with_zeros(index: Shape, shape: Shape) -> Shape:
+    """An index into `shape`, from one that leaves out the axes of size 1."""
+    remaining = iter(index)
+    return tuple(0 if size == 1 else next(remaining) for size in shape)
 
 
 class _Elements:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from tfc.dialects import tensor
 from tfc.dialects.core import Op, Region, Shape, Value
-from tfc.lowering.fusion.demand import Demands, is_elementwise, is_view
+from tfc.lowering.fusion.demand import Demands, is_elementwise, is_view, keeps_order
 
 # Costs are in vector instructions. The limits bound register pressure, and the depth of recursion in `emit`.
 MAX_RECOMPUTED_COST = 3
@@ -46,6 +46,15 @@ class Recipe:
         return Recipe(
             max(self.ready, other.ready), self.loads | other.loads, self.cost + other.cost, self.size + other.size
         )
+
+
+def without_ones(shape: Shape) -> Shape:
+    return tuple(size for size in shape if size != 1)
+
+
+def space_of(op: Op) -> Shape:
+    """The indices that an op runs over. Axes of size 1 do not count, so that `[N]` and `[N,1]` share kernels."""
+    return without_ones((op.operands[0] if isinstance(op.definition, tensor.Reduction) else op.result).shape)
 
 
 class Plan:
@@ -101,10 +110,14 @@ class _Planner:
         product = self.plan.accumulations.get(op)
         inputs = [*(value for value in op.inputs if value.op is not product), *product.inputs] if product else op.inputs
         total = Recipe(self.checked if op.can_fail or op.has_effects or (product and product.can_fail) else 1)
-        same_index = is_elementwise(op) or isinstance(op.definition, tensor.Reduction)
+        space = (
+            space_of(op)
+            if is_elementwise(op) or keeps_order(op) or isinstance(op.definition, tensor.Reduction)
+            else None
+        )
         for value in inputs:
             recipe = self.recipe(value)
-            aligned = same_index and (not is_elementwise(op) or value.shape == op.result.shape) and value.rank
+            aligned = value.rank and value in op.operands and without_ones(value.shape) == space
             total += recipe if aligned else Recipe(recipe.ready | 1, recipe.loads, recipe.cost, recipe.size)
         cost = op.definition.cost if isinstance(op.definition, tensor.Elementwise) else 0
         return total + Recipe(cost=cost, size=1)
@@ -119,9 +132,10 @@ class _Planner:
         elif is_pointwise and self.should_inline(op, recipe):
             self.plan.inlined[op.result] = recipe
         elif is_pointwise:
-            self.add_member(op, recipe, op.result.shape, None)
+            self.add_member(op, recipe, None)
         elif isinstance(op.definition, tensor.Reduction):
-            self.add_member(op, recipe, op.operands[0].shape, tuple(sorted(op.attrs["axes"])))
+            axes = [axis for axis, size in enumerate(op.operands[0].shape) if size != 1]
+            self.add_member(op, recipe, tuple(at for at, axis in enumerate(axes) if axis in op.attrs["axes"]))
         else:
             self.add_step(op, recipe)
 
@@ -129,10 +143,9 @@ class _Planner:
         """Scalar work, and ops that only hand out memory that is already there."""
         if is_pointwise:
             return not op.result.rank or op in self.plan.demands.aliases
-        reads_list = (
-            len(op.operands) >= 1 and op.operands[0].is_list and not op.results[0].is_list if op.results else False
-        )
-        return not op.regions and (not op.operands or op.definition is tensor.assertion or reads_list)
+        if op.regions or not op.operands:
+            return not op.regions
+        return op.definition is tensor.assertion or (op.operands[0].is_list and not op.result.is_list)
 
     def should_inline(self, op: Op, recipe: Recipe) -> bool:
         demand = self.demands[op.result]
@@ -156,7 +169,8 @@ class _Planner:
         self.steps.append(Step(len(self.steps), members=[op]))
         self.finish(op, 2 * self.steps[-1].position + 1)
 
-    def add_member(self, op: Op, recipe: Recipe, extents: Shape, reduced: tuple[int, ...] | None) -> None:
+    def add_member(self, op: Op, recipe: Recipe, reduced: tuple[int, ...] | None) -> None:
+        extents = space_of(op)
         step = self.open_steps.get(extents)
         if not (step and self.can_join(step, recipe, reduced)):
             step = self.open_steps[extents] = Step(len(self.steps), extents)
