@@ -16,9 +16,6 @@ from tfc.dialects import kernel, tensor
 from tfc.dialects.core import Size, product
 from tfc.dialects.core.sizes import divide_exactly
 
-WIDE_BODY = 24
-"""A body of at most this cost that reduces down columns takes several vectors at once, to hide their latency."""
-
 
 def build_loops(unit: Unit, nest: Nest) -> Kernel:
     return _Loops(unit, nest).build()
@@ -70,7 +67,7 @@ class _Loops:
             if cost < best[2]:
                 reduces_columns = not axis.is_reduced and any(other.is_reduced for other in nest.axes)
                 for _ in range(2):
-                    lanes *= 2 if reduces_columns and each <= WIDE_BODY and extent % (2 * lanes) == 0 else 1
+                    lanes *= 2 if reduces_columns and each <= tuning.WIDE_BODY and extent % (2 * lanes) == 0 else 1
                 best = (axis, lanes, cost)
         return best
 
@@ -200,13 +197,20 @@ class _Loops:
             self.code, to_memory(self.code, total, accumulator.dtype), address, self.body.mask if lanes else None
         )
 
+    def _is_tiny(self, depth: int) -> bool:
+        """Whether the loops from here inwards, such as those over a pooling window, are better written out."""
+        inner = self.order[depth:]
+        trips = product(axis.extent for axis in inner if axis is not self.vector_axis)
+        is_short = self.vector_axis not in inner or self.vector_axis.extent == self.lanes
+        return is_short and isinstance(trips, int) and trips * len(self.nest.ops) <= tuning.MAX_UNROLLED_OPS
+
     def _loop(
         self, depth: int, carried: Sequence[Reg], inside: Callable[[Sequence[Reg]], Sequence[Reg]]
     ) -> Sequence[Reg]:
         axis, code, body = self.order[depth], self.code, self.body
         start, stop = self.ranges[axis]
 
-        def trip(index: Reg, *values: Reg) -> Sequence[Reg]:
+        def trip(index: Int, *values: Reg) -> Sequence[Reg]:
             self.frame.indices[axis.symbol] = index
             body.enter(axis.symbol, [inner.symbol for inner in self.order[depth + 1 :]])
             return inside(values)
@@ -215,6 +219,10 @@ class _Loops:
             body.mask = access.first_lanes(code, code.min(code.sub(stop, index), self.lanes), self.lanes)
             return trip(index, *values)
 
+        if axis is not self.vector_axis and isinstance(stop, int) and start == 0 and self._is_tiny(depth):
+            for index in range(stop):
+                carried = trip(index, *carried)
+            return carried
         if axis is not self.vector_axis:
             return code.loop(start, stop, trip, carried)
         body.lanes = self.lanes

@@ -38,6 +38,10 @@ MAX_PARTIALS = 32
 SHORT_SUM = 64
 """An f32 accumulator takes this many additions at most. Longer sums, and those of unknown length, are made in f64."""
 
+WIDE_BODY = 24
+"""A body of at most this cost that reduces down columns takes several vectors at once, to hide their latency."""
+
+MAX_UNROLLED_OPS = 40
 GATHER_COST = 24
 TYPICAL_SIZE = 64
 """Stands for an unknown size wherever code is chosen ahead of time."""
