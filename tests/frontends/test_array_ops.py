@@ -1,4 +1,4 @@
-"""TensorFlow's array ops against what TensorFlow computed. `tools/record_array_ops.py` makes the recording."""
+"""TensorFlow's ops against what TensorFlow computed. `tools/record_array_ops.py` makes the recording."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -9,8 +9,9 @@ import pytest
 import tfc
 
 CASES = defaultdict(dict)
-for key, array in np.load(Path(__file__).parent / "recorded" / "array_ops.npz").items():
-    CASES[key.partition("/")[0]][key.partition("/")[2]] = array
+for family in ("array", "nn"):
+    for key, array in np.load(Path(__file__).parent / "recorded" / f"{family}_ops.npz").items():
+        CASES[f"{family}-{key.partition('/')[0]}"][key.partition("/")[2]] = array
 
 BACKENDS = ["numpy"]
 

@@ -1,12 +1,14 @@
-"""Records what TensorFlow makes of `array_cases.py`. Run it with a Python that has TensorFlow."""
+"""Records what TensorFlow makes of `array_cases.py`, or given `nn`, of `nn_cases.py`. It needs TensorFlow."""
 
+import importlib
+import sys
 from pathlib import Path
 
 import numpy as np
 import tensorflow.compat.v1 as tf
-from array_cases import GRADIENTS, VALUES, Fixed
+from array_cases import Fixed
 
-RECORDING = Path(__file__).parents[1] / "frontends" / "recorded" / "array_ops.npz"
+RECORDINGS = Path(__file__).parents[1] / "frontends" / "recorded"
 
 
 def record(function, arguments, with_gradient):
@@ -33,7 +35,9 @@ def weights(x):
 
 
 if __name__ == "__main__":
-    arrays = {}
-    for name, (function, *arguments) in (VALUES | GRADIENTS).items():
-        arrays |= {f"{name}/{key}": array for key, array in record(function, arguments, name in GRADIENTS).items()}
-    np.savez_compressed(RECORDING, **arrays)
+    family = sys.argv[1] if sys.argv[1:] else "array"
+    cases, arrays = importlib.import_module(f"{family}_cases"), {}
+    for name, (function, *arguments) in (cases.VALUES | cases.GRADIENTS).items():
+        recorded = record(function, arguments, name in cases.GRADIENTS)
+        arrays |= {f"{name}/{key}": array for key, array in recorded.items()}
+    np.savez_compressed(RECORDINGS / f"{family}_ops.npz", **arrays)

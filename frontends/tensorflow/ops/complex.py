@@ -86,6 +86,7 @@ EXTENSIONS: dict[str, Extension] = {
     **dict.fromkeys(["Mul", "MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"], _product),
     **dict.fromkeys(["Div", "RealDiv"], _of_pairs(_quotient, 2)),
     "Cast": _cast,
+    "ConjugateTranspose": lambda node, real: conjugate(_linear(node, real)),
     "DivNoNan": _of_pairs(_quotient_or_zero, 2),
     "Exp": _of_pairs(lambda z: each(partial(tensor.mul, tensor.exp(z.real)), turn(z.imag))),
     "Log": _of_pairs(lambda z: Complex(tensor.log(_magnitude(z)), _angle(z))),

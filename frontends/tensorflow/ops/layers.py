@@ -21,6 +21,9 @@ def ranked(node: Node, position: int, *ranks: int) -> Value:
 
 
 def counted(node: Node, position: int, count: int) -> Shape:
+    value: Value = node.inputs[position]
+    if value.rank == 1 and value.dtype.is_integer and not value.type.leaf.is_static:
+        return tensor.sizes_of(tensor.expect_shape(value, [count]))
     sizes = node.sizes(position)
     if len(sizes) != count:
         node.refuse(f"input {position} must hold {count} sizes, found {len(sizes)}")

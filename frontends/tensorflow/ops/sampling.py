@@ -79,7 +79,7 @@ def _fold_inside(mode: str, at: Value, size: Size) -> Value:
     elif mode == "REFLECT":
         inner = tensor.rem(at, 2 * size)
         before = tensor.select(inner < -size, inner + 2 * size, -inner - 1)
-        at = tensor.select(at < 0, before, tensor.select(inner >= size, 2 * size - inner - 1, inner))
+        at = tensor.select(at < 0, before, tensor.select(inner >= size, -inner + 2 * size - 1, inner))
     return tensor.minimum(tensor.maximum(at, 0), last)
 
 
