@@ -16,12 +16,15 @@ from tfc.selection import select
 
 Names: TypeAlias = str | Iterable[str]
 
-TENSORFLOW_SUFFIXES = (".pb", ".pbtxt", ".meta")
 COMPILED_SUFFIXES = (".o", ".obj")
 
 
 def is_tensorflow(path: Path) -> bool:
-    return path.suffix.lower() in TENSORFLOW_SUFFIXES or os.path.isdir(path)
+    if path.suffix.lower() == ".ir":
+        return False
+    from tfc.frontends.tensorflow.models import SUFFIXES
+
+    return path.suffix.lower() in SUFFIXES or os.path.isdir(path)
 
 
 def load_module(

@@ -13,7 +13,7 @@ from lark import Token
 from tfc.dialects.core import Array, DType, ParseError, TensorType, bool_, suggest
 from tfc.textir.syntax import Compound, Expression, Source
 
-MAX_INLINE = 32
+MAX_INLINE = 16
 """An array with more elements than this goes to the end of the file, in base64."""
 
 

@@ -8,8 +8,10 @@ import click
 
 from tfc.cli import options
 from tfc.cli.terminal import print_json, print_table, progress
+from tfc.dialects.core import Error
 from tfc.files import write_files
-from tfc.show.drawing import to_dot, to_svg
+from tfc.loading import is_tensorflow
+from tfc.show.drawing import to_svg
 from tfc.show.page import to_html
 from tfc.show.summary import Row, summarise
 
@@ -18,9 +20,7 @@ MAX_ROWS = 20
 
 @click.command("show")
 @options.source_options
-@click.option(
-    "-o", "--output", type=options.PATH, help="Draw it: an .svg or .dot graph, or an .html page of the passes."
-)
+@click.option("-o", "--output", type=options.PATH, help="Draw it: an .svg graph, or an .html page of the passes.")
 @options.json_option
 def command(source: options.Source, output: Path | None, as_json: bool) -> None:
     """Summarise a model, or draw it.
@@ -44,21 +44,29 @@ def command(source: options.Source, output: Path | None, as_json: bool) -> None:
 
 def _draw(source: options.Source, output: Path) -> None:
     suffix = output.suffix.lower()
-    if suffix not in (".svg", ".dot", ".html"):
-        raise click.UsageError(f"-o takes an .svg, .dot or .html file, found {output}")
+    if suffix not in (".svg", ".html"):
+        raise click.UsageError(f"-o takes an .svg or .html file, found {output}")
     module = source.load()
-    function = module.entry(source.entry)
     with progress(f"drawing {source.path}"):
         if suffix == ".html":
             contents = to_html(module, source.entry, source.path.name).encode(errors="replace")
         else:
-            contents = to_svg(function) if suffix == ".svg" else to_dot(function).encode()
+            contents = to_svg(module.entry(source.entry))
     write_files({output: contents})
 
 
 def _tables(source: options.Source) -> dict[str, list[Row]]:
-    module = source.load()
-    return summarise(module, module.entry(source.entry))
+    if not is_tensorflow(source.path) or not source.path.exists():
+        module = source.load()
+        return summarise(module, module.entry(source.entry))
+    from tfc.frontends.tensorflow import summarise_model
+
+    tables = summarise_model(source.path, signature=source.signature, outputs=source.outputs)
+    try:
+        module = source.load()
+    except Error as error:
+        return tables | {"cannot be imported": [{"reason": line} for line in str(error).split("\n")]}
+    return {"inputs": [], "outputs": []} | tables | summarise(module, module.entry(source.entry))
 
 
 def _print_tables(tables: dict[str, list[Row]]) -> None:
@@ -72,15 +80,17 @@ def _print_tables(tables: dict[str, list[Row]]) -> None:
         elif title == "ops":
             lines = [(row["name"], f"{row['count']:,}", "") for row in rows]
             print_table(f"{title} ({sum(row['count'] for row in rows):,})", _first(lines))
+        elif title == "signatures":
+            print_table(title, [(row["name"], f"({row['inputs']}) -> ({row['outputs']})") for row in rows])
         elif title != "functions" or len(rows) > 1:
             print_table(title, [[str(cell) for cell in row.values()] for row in rows])
 
 
 def _loop_lines(loop: Row) -> list[tuple[str]]:
     indent = "    " * loop["depth"]
-    carries = [f"%{carry['name']}: {carry['type']}".removeprefix("%: ") for carry in loop["carries"]]
+    carries = [": ".join(filter(None, carry.values())) for carry in loop["carries"]]
     head = f"{indent}{loop['op']} {loop['name']}, {loop['ops']:,} ops"
-    return [(head,), (f"{indent}  carries {', '.join(carries) or 'nothing'}",)]
+    return [(head,), *((f"{indent}  carries {carry}",) for carry in carries)]
 
 
 def _first(lines: list[tuple[str, str, str]]) -> list[tuple[str, str, str]]:

@@ -1,138 +1,120 @@
-"""Draws a function with Graphviz, regions as nested boxes."""
+"""Draws a function, regions as nested boxes. Edges end at a box, and inside it each value from outside is named."""
 
 from __future__ import annotations
 
-import html
-import subprocess
 from collections.abc import Sequence
 
 from tfc.dialects import scf, tensor
-from tfc.dialects.core import Error, Function, Op, Region, Value
+from tfc.dialects.core import Function, Op, Region, Value
+from tfc.show.graphviz import Graph
 from tfc.show.summary import is_weight, label
 
-MAX_SECONDS = 120
-MAX_LABEL = 44
+MAX_LABEL = 32
+MAX_INLINE = 4
 
 TERMINAL, HEAVY, ELEMENTWISE, LIST, PLAIN, JOINT = "#b7e4c7", "#ffd6a5", "#dbeafe", "#e9d5ff", "#f1f3f5", "#ffffff"
 LOOP_BOX, BRANCH_BOX, OTHER_BOX = "#eef4ff", "#fff9e6", "#fdeef4"
 
-# Without these bounds on its searches, dot takes minutes over a thousand nodes.
-_STYLE = """\
-graph [fontname=Helvetica fontsize=12 labeljust=l ranksep=0.25 nodesep=0.2 nslimit=2 mclimit=0.5 newrank=true]
-node [fontname=Helvetica fontsize=10 shape=box style="rounded,filled" color="#868e96" height=0.25 margin="0.1,0.03"]
-edge [color="#868e96" arrowsize=0.6]"""
 
-
-def to_dot(function: Function) -> str:
-    drawing = _Drawing()
+def to_svg(function: Function) -> bytes:
+    drawing = _Drawing(Graph())
     for name, value in zip(function.argument_names, function.body.arguments):
         drawing.nodes[value] = drawing.node([name, str(value.type)], TERMINAL)
     drawing.region(function.body)
     for name, value in zip(function.result_names, function.body.results):
         drawing.node([name, str(value.type)], TERMINAL, [value])
-    return "\n".join([f"digraph {_quoted([function.name])} {{", _STYLE, *drawing.lines, *drawing.edges, "}\n"])
-
-
-def to_svg(function: Function) -> bytes:
-    command, dot = ["dot", "-Tsvg"], to_dot(function).encode()
-    try:
-        return subprocess.run(command, input=dot, capture_output=True, check=True, timeout=MAX_SECONDS).stdout
-    except FileNotFoundError:
-        raise Error("an .svg needs Graphviz's `dot` on the PATH; install Graphviz, or write an .html page") from None
-    except subprocess.TimeoutExpired:
-        raise Error(f"Graphviz took over {MAX_SECONDS} s; draw a part with --outputs, or write an .html page") from None
-    except subprocess.CalledProcessError as error:
-        raise Error(f"Graphviz failed: {error.stderr.decode(errors='replace').strip()}") from None
+    return drawing.graph.to_svg()
 
 
 class _Drawing:
-    """Constants and sizes get no node: each is named where it is used, which spares most of the long edges."""
+    """An op with no operands, such as a constant, is named where it is used, which spares most of the long edges."""
 
-    def __init__(self) -> None:
-        self.lines: list[str] = []
-        self.edges: list[str] = []
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
         self.nodes: dict[Value, str] = {}
 
     def node(self, text: Sequence[str], colour: str, inputs: Sequence[Value] = (), tooltip: str = "") -> str:
-        name = f"n{len(self.lines)}"
-        constants = [_constant(value.op) for value in inputs if value.op and _is_inline(value.op)]
-        shown = _quoted([_shortened(line) for line in (*text, *constants[:4]) if line])
-        self.lines.append(f'{name} [label={shown} fillcolor="{colour}" tooltip={_quoted([tooltip or text[0]])}]')
-        self.connect(inputs, name)
-        return name
+        sources = [self.source(value) for value in inputs if not _is_inline(value.op)]
+        inline = [f"◆ {_inline(value.op)}" for value in inputs if value.op and _is_inline(value.op)]
+        lines = [_shortened(line) for line in (*text, *inline[:MAX_INLINE]) if line]
+        node = self.graph.node(lines, colour, tooltip or text[0])
+        for source in sources:
+            self.graph.edge(source, node)
+        return node
 
-    def connect(self, values: Sequence[Value], target: str, style: str = "") -> None:
-        sources = dict.fromkeys(self.nodes[value] for value in values if value in self.nodes)
-        self.edges += [f"{source} -> {target} [{style}]" for source in sources if source != target]
+    def source(self, value: Value) -> str:
+        if value not in self.nodes:
+            self.nodes[value] = self.node([f"outer {value.type}", _name(value)], JOINT, tooltip=str(value.location))
+        return self.nodes[value]
 
     def region(self, region: Region) -> None:
         for op in region.ops:
             if op.regions:
-                self.box(op)
+                self.nodes.update(dict.fromkeys(op.results, self.nested(op)))
             elif not _is_inline(op):
                 title = f"call @{op.attrs['callee'].name}" if "callee" in op.attrs else op.name.removeprefix("tensor.")
                 types = ", ".join(str(result.type) for result in op.results)
                 text = [f"{title}  {types}", op.attrs.get("variable") or label(op)]
                 node = self.node(text, _colour(op), op.operands, str(op.location))
-                self.connect([value for value in op.size_inputs() if not value.rank], node, "style=dotted")
+                for value in op.size_inputs():
+                    if not value.rank and value in self.nodes:
+                        self.graph.edge(self.nodes[value], node, "style=dotted")
                 self.nodes.update(dict.fromkeys(op.results, node))
 
-    def open(self, title: str, colour: str) -> None:
-        self.lines.append(f"subgraph cluster{len(self.lines)} {{")
-        self.lines.append(f'graph [label={_quoted([title])} style="rounded,filled" fillcolor="{colour}" color=gray60]')
+    def nested(self, op: Op) -> str:
+        sources = [self.source(value) for value in op.inputs if not _is_inline(value.op)]
+        inner = _Drawing(Graph(self.graph.new_name()))
+        colour = LOOP_BOX if scf.Loop.of(op) else BRANCH_BOX if scf.is_branch(op) else OTHER_BOX
+        with inner.graph.box(f"{op.name}  {_shortened(label(op))}", colour):
+            inner.regions(op)
+        node = self.graph.nest(inner.graph)
+        for source in sources:
+            self.graph.edge(source, node)
+        return node
 
-    def box(self, op: Op) -> None:
-        loop = scf.Loop.of(op)
-        colour = LOOP_BOX if loop else BRANCH_BOX if scf.is_branch(op) else OTHER_BOX
-        self.open(f"{op.name}  {_shortened(label(op))}", colour)
-        entries = self.entries(op, loop)
-        for position, region in enumerate(op.regions):
-            self.nodes.update(zip(region.arguments, entries))
-            if len(op.regions) > 1:
-                self.open(_region_title(op, position), JOINT)
-            self.region(region)
-            if loop and region is not loop.body:
-                self.node(["continue?"], TERMINAL, region.results)
-            if len(op.regions) > 1:
-                self.lines.append("}")
-        yielding = [loop.body] if loop else op.regions
-        for position, result in enumerate(op.results):
-            sources = [region.results[position] for region in yielding if position < len(region.results)]
-            self.nodes[result] = self.node([_described("result", result)], JOINT, sources)
-            if loop:
-                self.connect([result], self.nodes[loop.carries[position]], "style=dashed constraint=false")
-            elif scf.is_branch(op) or not sources:
-                # A gradient's last results go with its arguments.
-                entry = entries[max(position - len(op.results), -len(entries))]
-                self.edges.append(f"{entry} -> {self.nodes[result]} [style=dotted]")
-        self.lines.append("}")
+    def regions(self, op: Op) -> None:
+        if len(op.regions) == 1:
+            self.body(op, op.regions[0])
+            return
+        if scf.is_branch(op):
+            self.node(["chosen by", _name(op.operands[0])], TERMINAL)
+        # dot puts the last box on the left.
+        for position, region in reversed(list(enumerate(op.regions))):
+            with self.graph.box(_region_title(op, position), JOINT):
+                _Drawing(self.graph).body(op, region)
 
-    def entries(self, op: Op, loop: scf.Loop | None) -> list[str]:
-        """A node for each argument of the op's regions, or else one for its operands."""
-        arguments = op.regions[-1].arguments
-        if loop:
-            sources = [loop.bounds] * bool(loop.bounds) + [[value] for value in loop.initial]
-            roles = ["index"] * bool(loop.bounds) + ["carry"] * len(loop.initial)
-        elif len(arguments) == len(op.operands):
-            sources, roles = [[value] for value in op.operands], ["argument"] * len(arguments)
-        else:
-            return [self.node(["choose" if scf.is_branch(op) else "index"], JOINT, op.operands)] * (len(arguments) or 1)
-        entries = zip(roles, arguments, sources)
-        return [self.node([_described(role, value)], JOINT, inputs) for role, value, inputs in entries]
+    def body(self, op: Op, region: Region) -> None:
+        loop, used = scf.Loop.of(op), {value for inner in region.ops for value in inner.inputs} | {*region.results}
+        initial = dict(zip(reversed(region.arguments), reversed(loop.initial if loop else op.operands)))
+        carries = {carry: f"carry {at}" for at, carry in enumerate(loop.carries_in(region) if loop else (), 1)}
+        for value in filter(used.__contains__, region.arguments):
+            role = carries.get(value) or ("argument" if value in initial else "index")
+            start = f"from {_name(initial[value])}" if value in initial else ""
+            self.nodes[value] = self.node([f"{role}  {value.type}", _name(value), start], TERMINAL)
+        self.region(region)
+        for position, value in enumerate(region.results, 1):
+            role = f"result {position}" if not loop else f"next carry {position}" if region is loop.body else "again?"
+            self.node([role], TERMINAL, [value])
+        if not region.results and all(map(_is_inline, region.ops)):
+            self.node(["nothing"], JOINT)
 
 
-def _is_inline(op: Op) -> bool:
-    return op.definition in (tensor.constant, tensor.size)
+def _is_inline(op: Op | None) -> bool:
+    return op is not None and not op.operands and not op.regions and not op.has_effects
 
 
-def _constant(op: Op) -> str:
-    if is_weight(op):
-        return f"◆ {label(op)} {op.result.type}"
-    return f"◆ {op.result.type if op.result.rank else op.attrs['value']!s}"
+def _inline(op: Op) -> str:
+    if is_weight(op) or "variable" in op.attrs:
+        return f"{op.attrs.get('variable') or label(op)} {op.result.type}"
+    if "value" in op.attrs and not op.result.rank:
+        return str(op.attrs["value"])
+    return f"{op.name.removeprefix('tensor.')} {op.result.type}"
 
 
-def _described(role: str, value: Value) -> str:
-    return f"{'%' + value.name if value.name else role}  {value.type}"
+def _name(value: Value) -> str:
+    if value.op:
+        return _inline(value.op) if _is_inline(value.op) else label(value.op)
+    return f"%{value.name}" if value.name else ""
 
 
 def _region_title(op: Op, position: int) -> str:
@@ -152,10 +134,4 @@ def _colour(op: Op) -> str:
 
 def _shortened(text: str) -> str:
     """The end of a TensorFlow name says the most."""
-    return text if len(text) <= MAX_LABEL else f"{text[:8]}…{text[9 - MAX_LABEL :]}"
-
-
-def _quoted(lines: Sequence[str]) -> str:
-    """A DOT string in which no name can be an escape, an entity or the closing quote."""
-    printable = ("".join(char if char.isprintable() else "?" for char in line[:1000]) for line in lines)
-    return '"' + "\\n".join(html.escape(line).replace("&#x27;", "'").replace("\\", "\\\\") for line in printable) + '"'
+    return text if len(text) <= MAX_LABEL else f"{text[:7]}…{text[8 - MAX_LABEL :]}"

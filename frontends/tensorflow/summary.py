@@ -13,6 +13,7 @@ from tfc.frontends.tensorflow.graph import Port
 from tfc.frontends.tensorflow.importer import in_file
 from tfc.frontends.tensorflow.interface import Declared, Interface, likely_outputs
 from tfc.frontends.tensorflow.models import Endpoint, read_model
+from tfc.frontends.tensorflow.plans import WHILES, Plan
 from tfc.frontends.tensorflow.stateful.variables import VARIABLES, variable_name
 from tfc.frontends.tensorflow.support import is_supported, unsupported_ops
 
@@ -24,7 +25,7 @@ Row = dict[str, Any]
 def summarise_model(
     path: str | os.PathLike[str], *, signature: str | None = None, outputs: Sequence[str] | None = None
 ) -> dict[str, list[Row]]:
-    """Tables, by title: inputs, likely outputs, signatures, unsupported ops, weights and variables.
+    """Tables, by title: inputs, likely outputs, signatures, unsupported ops, loops, weights and variables.
 
     The unsupported ops are those that `outputs` need, or by default those that the likely outputs need.
     """
@@ -32,16 +33,12 @@ def summarise_model(
         interface = Interface(read_model(Path(path)), signature)
         graph = interface.graph
         likely = [*interface.signature.outputs] or likely_outputs(graph)
-        defaults = {name: Port(name) for name, node in graph.nodes.items() if node.op == "PlaceholderWithDefault"}
+        defaults = {name: Port(name) for name in interface.defaults()}
         inputs = {name: _declared(interface, port) for name, port in (interface.placeholders() | defaults).items()}
         variables = [node for node in graph.nodes.values() if node.op in VARIABLES]
         constants = {name: _declared(interface, Port(name)) for name, node in graph.nodes.items() if node.op == "Const"}
         return {
-            "inputs": [
-                {"name": name, "type": str(type)}
-                for name, type in inputs.items()
-                if type.dtype != "string" or name not in defaults
-            ],
+            "inputs": [{"name": name, "type": str(type)} for name, type in inputs.items()],
             "likely outputs": [{"name": name} for name in likely],
             "signatures": [
                 {"name": name, "inputs": _spell(found.inputs), "outputs": _spell(found.outputs)}
@@ -51,6 +48,7 @@ def summarise_model(
                 {"op": op, "count": len(nodes), "node": nodes[0]}
                 for op, nodes in _unsupported(interface, outputs or likely).items()
             ],
+            "loops": _loops(interface, outputs or likely),
             "weights": [_sized(name, type) for name, type in constants.items() if _count(type) >= SMALLEST_WEIGHT],
             "variables": [_sized(variable_name(node), _declared(interface, Port(node.name))) for node in variables],
         }
@@ -58,7 +56,7 @@ def summarise_model(
 
 def _declared(interface: Interface, port: Port) -> Declared:
     try:
-        return interface.declared(port) if port.node in interface.graph.nodes else Declared()
+        return interface.declared(port)
     except LoadError:
         return Declared()
 
@@ -79,10 +77,33 @@ def _sized(name: str, type: Declared) -> Row:
     }
 
 
+def _plan(interface: Interface, outputs: Sequence[str]) -> Plan:
+    return interface.model.library.plan(interface.graph.fed([], [*map(interface.output, outputs)]))
+
+
+def _loops(interface: Interface, outputs: Sequence[str]) -> list[Row]:
+    """Types come only with an import, so each carry goes by the tensor that it starts from."""
+    try:
+        nodes = list(_plan(interface, outputs).walk())
+    except LoadError:
+        return []
+    return [
+        {
+            "name": node.name,
+            "op": node.op,
+            "depth": 0,
+            "ops": sum(inner.size for inner in plan.calls[node.name].plans),
+            "carries": [{"name": str(port)} for port in node.inputs],
+        }
+        for plan, node in nodes
+        if node.op in WHILES
+    ]
+
+
 def _unsupported(interface: Interface, outputs: Sequence[str]) -> dict[str, list[str]]:
     """Where the graph is too broken to say what is needed, every node of it counts."""
     try:
-        return unsupported_ops(interface.model.library.plan(interface.graph.fed([], [*map(interface.output, outputs)])))
+        return unsupported_ops(_plan(interface, outputs))
     except LoadError:
         found: dict[str, list[str]] = {}
         for node in interface.graph.nodes.values():

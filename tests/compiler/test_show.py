@@ -62,7 +62,7 @@ def test_summary():
     assert tables["weights"] == [{"name": "dense/kernel", "type": "f32[2,2]", "bytes": 16}]
     assert tables["variables"] == [{"name": "total", "type": "f32[3]", "bytes": 12}]
     assert [(loop["depth"], loop["carries"][0]["name"]) for loop in tables["loops"]] == [(0, "h"), (1, "g")]
-    assert "scf.for rnn/while, 3 ops\n    carries %h: f32[B,2]\n" in show("-")
+    assert "scf.for rnn/while, 3 ops\n    carries h: f32[B,2]\n" in show("-")
 
 
 @needs_graphviz
@@ -101,3 +101,13 @@ def test_page_in_a_browser(tmp_path):
     assert seen["open"] == [1, 3]
     assert seen["selected"][:2] == ["%next = tensor.matmul"] * 2
     assert seen["source"] == f"<stdin>:7:15 (node '{ODD_NAME}')"
+
+
+def test_a_graph_that_cannot_be_imported_is_still_summarised(tmp_path):
+    (tmp_path / "graph.pbtxt").write_text("""
+        node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+        node { name: "y" op: "Unheard" input: "x" }""")
+    tables = json.loads(show(tmp_path / "graph.pbtxt", "--json"))
+    assert [row["name"] for row in tables["inputs"] + tables["likely outputs"]] == ["x", "y"]
+    assert tables["unsupported ops"] == [{"op": "Unheard", "count": 1, "node": "y"}]
+    assert "cannot be imported" in show(tmp_path / "graph.pbtxt")

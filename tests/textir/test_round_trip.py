@@ -33,7 +33,7 @@ def contents(arrays):
 def test_constants_keep_every_bit(dtype):
     random = np.random.default_rng(0)
     bits = random.integers(0, 2 if dtype.numpy.kind == "b" else 256, 640 * dtype.bytes, np.uint8).view(dtype.numpy)
-    arrays = [bits, bits.reshape(32, 20).T, *bits.reshape(-1, 2, 16), bits[:1].reshape(()), bits[:0].reshape(3, 0, 2)]
+    arrays = [bits, bits.reshape(32, 20).T, *bits.reshape(-1, 2, 8), bits[:1].reshape(()), bits[:0].reshape(3, 0, 2)]
     if dtype.is_float:
         limits = np.finfo(dtype.numpy)
         special = np.array([np.inf, np.nan, 0, limits.max, limits.smallest_subnormal], dtype.numpy)
