@@ -1,5 +1,6 @@
 """Compile tensor programs with loops, branches and gradients to native CPU code."""
 
+from tfc import nn
 from tfc.api import compile, grad, load, load_compiled, parse, verify
 from tfc.dialects.core import (
     ArgumentError,
@@ -13,7 +14,26 @@ from tfc.dialects.core import (
     TraceError,
     VerifyError,
 )
+from tfc.jit import jit, trace
 from tfc.program import Program
+from tfc.transforms import (
+    arange,
+    array,
+    cond,
+    custom_vjp,
+    eye,
+    fori_loop,
+    full,
+    jacobian,
+    ones,
+    scan,
+    stop_gradient,
+    switch,
+    take,
+    value_and_grad,
+    while_loop,
+    zeros,
+)
 
 __all__ = [
     "ArgumentError",
@@ -27,10 +47,29 @@ __all__ = [
     "RunError",
     "TraceError",
     "VerifyError",
+    "arange",
+    "array",
     "compile",
+    "cond",
+    "custom_vjp",
+    "eye",
+    "fori_loop",
+    "full",
     "grad",
+    "jacobian",
+    "jit",
     "load",
     "load_compiled",
+    "nn",
+    "ones",
     "parse",
+    "scan",
+    "stop_gradient",
+    "switch",
+    "take",
+    "trace",
+    "value_and_grad",
     "verify",
+    "while_loop",
+    "zeros",
 ]

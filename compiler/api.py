@@ -89,7 +89,7 @@ def grad(source: Any, /, *arguments: Any, **options: Any) -> Any:
     `grad(function, argnums=0, has_aux=False)` is a function that gives the gradient, as in JAX.
     """
     if callable(source) and not isinstance(source, Program):
-        from tfc.jit import grad_function
+        from tfc.transforms import grad_function
 
         return grad_function(source, *arguments, **options)
     _require_module(source, "grad")

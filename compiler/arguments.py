@@ -19,7 +19,7 @@ def convert(given: Any, parameter: Parameter, role: str = "argument") -> Array:
         return ArgumentError(f"the {role} '{parameter.name}' must be {parameter.type}; found {found}")
 
     try:
-        array = _as_array(given)
+        array = as_array(given)
     except (TypeError, ValueError, RuntimeError, BufferError) as error:
         raise refuse(f"a {type(given).__name__} that is not an array: {error}") from None
     wanted, kind = parameter.dtype.numpy, array.dtype.kind
@@ -43,7 +43,7 @@ def convert(given: Any, parameter: Parameter, role: str = "argument") -> Array:
         raise refuse(f"the shape {list(array.shape)}, which does not fit in memory") from None
 
 
-def _as_array(given: Any) -> Array:
+def as_array(given: Any) -> Array:
     if hasattr(given, "__dlpack__") and not hasattr(given, "__array__"):
         return np.from_dlpack(given)
     return np.asarray(memoryview(given) if isinstance(given, bytes) else given)

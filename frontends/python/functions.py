@@ -1,0 +1,72 @@
+"""Makes a module of a whole Python function."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tfc.dialects.core import Module, TensorType, TraceError
+from tfc.frontends.python import trees
+from tfc.frontends.python.context import Trace, definition_of, user_operation
+from tfc.frontends.python.operands import lift
+from tfc.frontends.python.tracer import Tracer
+
+_ANY_ARGUMENTS = inspect.signature(lambda *args, **kwargs: None)
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    try:
+        return inspect.signature(function)
+    except ValueError:  # Some functions written in C have none.
+        return _ANY_ARGUMENTS
+
+
+def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
+    """A name for each of so many positional arguments."""
+    parameters = signature_of(function).parameters.values()
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return [*names, *(f"arg{position}" for position in range(len(names), count))][:count]
+
+
+@dataclass(frozen=True)
+class Traced:
+    module: Module
+    structure: trees.Structure
+    """The nest that the function's results make."""
+
+    def nest(self, results: Any) -> Any:
+        """What the function returns, from what its program does."""
+        if self.structure is None:
+            return results
+        return trees.unflatten(self.structure, results if type(results) is tuple else [results])
+
+
+def trace_function(
+    trace: Trace,
+    function: Callable[..., Any],
+    arguments: Mapping[str, TensorType],
+    weak: Sequence[str] = (),
+    source: Callable[..., Any] | None = None,
+) -> Traced:
+    """Calls the function with a traced value for each of `arguments`. `source` is the user's code behind it."""
+    builder = trace.builder
+    with trace.running(), user_operation():
+        builder.region.location = builder.location = definition_of(source or function)
+        given = [Tracer(builder.argument(type, name), name in weak) for name, type in arguments.items()]
+        leaves, structure = trees.flatten(function(*given))
+        paths, results = trees.paths(structure), []
+        for path, leaf in zip(paths, leaves):
+            if not (isinstance(leaf, int | float) or hasattr(leaf, "__array__")):
+                message = f"`{trees.spell('result', path)}` is a {type(leaf).__name__}, but a traced function returns"
+                raise TraceError(f"{message} arrays and numbers, in tuples, lists and dicts", builder.location)
+            results.append(lift(leaf))
+        main = builder.finish("main", list(arguments), [_result_name(path) for path in paths], results)
+    return Traced(Module({"main": main}), structure)
+
+
+def _result_name(path: trees.Path) -> str:
+    """Results go by the keys and fields that hold them, or else by position."""
+    keys = [key for _, key in path]
+    return trees.dotted(keys if keys and isinstance(keys[0], str) else ["result", *keys])

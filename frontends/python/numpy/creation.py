@@ -1,0 +1,144 @@
+"""Functions that make arrays, and those that keep a part of a matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tfc.dialects import tensor
+from tfc.dialects.core import Size, Value, as_size, i64
+from tfc.frontends.python.context import current, refuse
+from tfc.frontends.python.dispatch import FUNCTIONS, implements
+from tfc.frontends.python.operands import common_dtype, dtype_of, lift, to_axes, to_shape, to_size, traced
+from tfc.frontends.python.tracer import Tracer
+
+
+@implements(np.array, np.asarray)
+def array(object: Any, dtype: Any = None) -> Tracer:
+    return Tracer(lift(object, dtype))
+
+
+@implements(np.full)
+def full(shape: Any, fill_value: Any, dtype: Any = None) -> Tracer:
+    return Tracer(tensor.broadcast_to(lift(fill_value, dtype), to_shape(shape)))
+
+
+@implements(np.zeros, np.empty)
+def zeros(shape: Any, dtype: Any = None) -> Tracer:
+    return full(shape, 0.0, dtype)
+
+
+@implements(np.ones)
+def ones(shape: Any, dtype: Any = None) -> Tracer:
+    return full(shape, 1.0, dtype)
+
+
+@implements(np.full_like)
+def full_like(a: Tracer, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Tracer:
+    return full(a.shape if shape is None else shape, fill_value, a.dtype if dtype is None else dtype)
+
+
+@implements(np.zeros_like, np.empty_like)
+def zeros_like(a: Tracer, dtype: Any = None, *, shape: Any = None) -> Tracer:
+    return full_like(a, 0, dtype, shape=shape)
+
+
+@implements(np.ones_like)
+def ones_like(a: Tracer, dtype: Any = None, *, shape: Any = None) -> Tracer:
+    return full_like(a, 1, dtype, shape=shape)
+
+
+@implements(np.arange)
+def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Tracer:
+    start, stop, step = (0, start, step) if stop is None else (start, stop, step)
+    step = 1 if step is None else step
+    if not any(isinstance(bound, Tracer) for bound in (start, stop, step)):
+        return array(np.arange(start, stop, step, dtype=dtype))
+    wide = float if common_dtype(start, stop, step).kind == "f" else int
+    first, last, stride = (lift(bound, wide) for bound in (start, stop, step))
+    tensor.assert_(tensor.ne(stride, 0), "the step of arange must not be 0")
+    count = (
+        tensor.cast(tensor.ceil((last - first) / stride), dtype=i64) if wide is float else -((first - last) // stride)
+    )
+    places = Tracer(tensor.arange(first.builder, as_size(tensor.maximum(count, 0))))
+    return array(places * Tracer(stride) + Tracer(first), dtype)
+
+
+@implements(np.linspace)
+def linspace(
+    start: Any, stop: Any, num: Any = 50, endpoint: bool = True, retstep: bool = False, dtype: Any = None
+) -> Any:
+    working = common_dtype(start, stop, 1.0)
+    first, last = array(start, working), array(stop, working)
+    intervals = traced(num) - int(endpoint)
+    step = (last - first) / array(np.maximum(intervals, 1), working)
+    places = arange(num).reshape(-1, *[1] * step.ndim)
+    points = places.astype(working) * step + first
+    if endpoint:
+        points = np.where((places == intervals) & (places > 0), last, points)
+    if dtype is not None:
+        points = (np.floor(points) if np.dtype(dtype).kind in "iu" else points).astype(dtype)
+    return (points, step) if retstep else points
+
+
+def _offsets(rows: Size, columns: Size) -> Value:
+    """For each element of a matrix, how far above the diagonal it lies."""
+    builder = current().builder
+    return tensor.positions(builder, columns, 1, 2) - tensor.positions(builder, rows, 0, 2)
+
+
+@implements(np.eye)
+def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Tracer:
+    return array(Tracer(tensor.eq(_offsets(to_size(N), to_size(N if M is None else M)), to_size(k))), dtype)
+
+
+@implements(np.identity)
+def identity(n: Any, dtype: Any = float) -> Tracer:
+    return eye(n, dtype=dtype)
+
+
+def _triangle(keeps: Callable[..., Value], m: Any, k: Any = 0) -> Tracer:
+    x = lift(m)
+    rows, columns = (x.shape * 2)[-2:]
+    return Tracer(tensor.select(keeps(_offsets(rows, columns), to_size(k)), x, 0))
+
+
+FUNCTIONS[np.tril] = partial(_triangle, tensor.le)
+FUNCTIONS[np.triu] = partial(_triangle, tensor.ge)
+
+
+@implements(np.diagonal)
+def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tracer:
+    x = lift(a)
+    pair = to_axes([axis1, axis2], x.rank)
+    matrices = Tracer(tensor.transpose(x, axes=[*(axis for axis in range(x.rank) if axis not in pair), *pair]))
+    matrices = matrices[..., max(-offset, 0) :, max(offset, 0) :]
+    *batch, rows, columns = matrices.value.shape
+    size = tensor.compute_size(x.builder, tensor.minimum, rows, columns)
+    square = tensor.slice(matrices.value, starts=[0] * x.rank, sizes=(*batch, size, size))
+    return Tracer(tensor.einsum("...ii->...i", square))
+
+
+@implements(np.diag)
+def diag(v: Any, k: int = 0) -> Tracer:
+    x = lift(v)
+    if x.rank not in (1, 2):
+        raise refuse(f"np.diag takes a vector or a matrix, found {x.type}")
+    if x.rank == 2:
+        return diagonal(v, k)
+    above, below = max(k, 0), max(-k, 0)
+    return Tracer(tensor.pad(tensor.einsum("i->ii", x), [(below, above), (above, below)]))
+
+
+@implements(np.trace)
+def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
+    return diagonal(a, offset, axis1, axis2).sum(-1, dtype)
+
+
+@implements(np.vander)
+def vander(x: Any, N: Any = None, increasing: bool = False) -> Any:
+    powers = arange(x.shape[0] if N is None else N, dtype=np.promote_types(dtype_of(x), int))
+    return x[:, None] ** (powers if increasing else powers[::-1])

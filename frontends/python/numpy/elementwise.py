@@ -1,0 +1,140 @@
+"""Elementwise functions that are not ufuncs, and questions about element types."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tfc.dialects import tensor
+from tfc.frontends.python.context import refuse
+from tfc.frontends.python.dispatch import implements
+from tfc.frontends.python.operands import align, dtype_of, inexact, lift, promote, stand_in, traced, truth
+from tfc.frontends.python.tracer import Tracer
+
+
+@implements(np.astype)
+def astype(x: Any, dtype: Any, *, copy: bool = True) -> Tracer:
+    return Tracer(lift(x, dtype))
+
+
+@implements(np.copy, np.real)
+def copy(a: Any) -> Tracer:
+    return Tracer(lift(a))
+
+
+@implements(np.imag)
+def imag(val: Any) -> Tracer:
+    return Tracer(tensor.zeros_like(lift(val)))
+
+
+@implements(np.result_type)
+def result_type(*arrays_and_dtypes: Any) -> np.dtype[Any]:
+    return np.result_type(*map(stand_in, arrays_and_dtypes))
+
+
+@implements(np.iscomplexobj)
+def iscomplexobj(x: Any) -> bool:
+    return False
+
+
+@implements(np.isrealobj)
+def isrealobj(x: Any) -> bool:
+    return True
+
+
+@implements(np.where)
+def where(condition: Any, *choices: Any) -> Any:
+    if not choices:
+        return np.nonzero(condition)
+    if len(choices) != 2:
+        raise refuse("np.where takes a condition alone, or with both of the values to choose from")
+    return Tracer(tensor.select(*align(truth(condition), *promote(*choices))))
+
+
+@implements(np.select)
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> Tracer:
+    *choices, result = map(Tracer, promote(*choicelist, default))
+    for condition, choice in reversed(list(zip(condlist, choices, strict=True))):
+        result = where(condition, choice, result)
+    return result
+
+
+@implements(np.clip)
+def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    x: Any = copy(a)
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    if x.dtype.kind in "iu":
+        limits = np.iinfo(x.dtype)
+        low = None if type(low) is int and low <= limits.min else low
+        high = None if type(high) is int and high >= limits.max else high
+    x = x if low is None else np.maximum(x, low)
+    return x if high is None else np.minimum(x, high)
+
+
+@implements(np.round, np.around)
+def round_(a: Any, decimals: int = 0) -> Any:
+    x: Any = copy(a)
+    if x.dtype.kind != "f":
+        return x if decimals >= 0 else round_(x.astype(float), decimals).astype(x.dtype)
+    scale = 10.0 ** abs(decimals)
+    return np.rint(x * scale) / scale if decimals >= 0 else np.rint(x / scale) * scale
+
+
+@implements(np.fix)
+def fix(x: Any) -> Any:
+    return np.trunc(x)
+
+
+@implements(np.isposinf)
+def isposinf(x: Any) -> Any:
+    return x == math.inf
+
+
+@implements(np.isneginf)
+def isneginf(x: Any) -> Any:
+    return x == -math.inf
+
+
+@implements(np.nan_to_num)
+def nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if (dtype := dtype_of(x)).kind != "f":
+        return x
+    limits = np.finfo(dtype)
+    fills = [nan, limits.max if posinf is None else posinf, limits.min if neginf is None else neginf]
+    return select([np.isnan(x), isposinf(x), isneginf(x)], [astype(fill, dtype) for fill in fills], x)
+
+
+@implements(np.isclose)
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    x: Any = traced(a)
+    y: Any = traced(b) * 1.0
+    close = ((abs(x - y) <= atol + rtol * abs(y)) & np.isfinite(y)) | (x == y)
+    return close | (np.isnan(x) & np.isnan(y)) if equal_nan else close
+
+
+@implements(np.allclose)
+def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    return np.all(isclose(a, b, rtol, atol, equal_nan))
+
+
+@implements(np.array_equal)
+def array_equal(a1: Any, a2: Any) -> Any:
+    x, y = copy(a1), copy(a2)
+    return np.all(x == y) if x.shape == y.shape else copy(False)
+
+
+@implements(np.sinc)
+def sinc(x: Any) -> Tracer:
+    angle = inexact(x) * math.pi
+    series = 1 - angle * angle / 6  # At 0 it has the function's first three derivatives.
+    return Tracer(tensor.select(tensor.eq(angle, 0), series, tensor.sin(angle) / angle))
+
+
+@implements(np.polyval)
+def polyval(p: Any, x: Any) -> Any:
+    total: Any = np.zeros_like(copy(x))
+    for coefficient in copy(p):
+        total = total * x + coefficient
+    return total

@@ -1,0 +1,250 @@
+"""Elementwise ufuncs. NumPy itself chooses the element types; each entry here gets operands that have them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tfc.dialects import ad, tensor
+from tfc.dialects.core import DTYPES, Value, bool_, f16, f32, i64, u64
+from tfc.dialects.tensor import eq, ne, select
+from tfc.frontends.python.context import refuse
+from tfc.frontends.python.dispatch import UFUNC_METHODS, UFUNCS, public_name
+from tfc.frontends.python.operands import align, cast, dtype_of, lift, stand_in, truth
+from tfc.frontends.python.tracer import Tracer, is_weak
+
+Build = Callable[..., Any]
+
+
+def loop_types(ufunc: np.ufunc, operands: Sequence[Any], dtype: Any = None) -> Sequence[np.dtype[Any]]:
+    """The element types in which NumPy would hand the operands to the ufunc."""
+    types: list[Any] = [dtype_of(x) if not is_weak(x) else type(stand_in(x)) for x in operands]
+    types = [np.dtype(given) if given is bool or all(map(is_weak, operands)) else given for given in types]
+    wanted: Any = {} if dtype is None else {"signature": (None,) * ufunc.nin + (np.dtype(dtype),) * ufunc.nout}
+    try:
+        return ufunc.resolve_dtypes((*types, *[None] * ufunc.nout), **wanted)[: ufunc.nin]
+    except TypeError as error:
+        found = " and ".join(str(dtype_of(x)) for x in operands)
+        raise refuse(f"{public_name(ufunc)} does not take {found}: {error}") from None
+
+
+def _apply(build: Build, ufunc: np.ufunc, *operands: Any, dtype: Any = None) -> Any:
+    result = build(*align(*map(lift, operands, loop_types(ufunc, operands, dtype))))
+    return Tracer(result) if isinstance(result, Value) else tuple(map(Tracer, result))
+
+
+def _compare(compare: Build, ufunc: np.ufunc, *operands: Any) -> Tracer:
+    """Integers compare by value, whatever their types."""
+    types = loop_types(ufunc, operands)
+    if types[0].kind in "iu" and any(is_weak(x) and not _fits(x, types[0]) for x in operands):
+        types = [dtype_of(x) for x in operands]
+    x, y = align(*map(lift, operands, types))
+    if x.dtype is y.dtype or u64 not in (x.dtype, y.dtype):
+        return Tracer(compare(x, y) if x.dtype is y.dtype else compare(cast(x, i64), cast(y, i64)))
+    signed, by_sign = (x, compare(x, 0)) if y.dtype is u64 else (y, compare(0, y))
+    return Tracer(select(signed < 0, by_sign, compare(cast(x, u64), cast(y, u64))))
+
+
+def _fits(number: Any, dtype: np.dtype[Any]) -> bool:
+    return not isinstance(number, Tracer) and np.iinfo(dtype).min <= number <= np.iinfo(dtype).max
+
+
+def _logic(build: Build, ufunc: np.ufunc, *operands: Any) -> Tracer:
+    return Tracer(build(*align(*map(truth, operands))))
+
+
+def _outer(ufunc: np.ufunc, left: Any, right: Any) -> Any:
+    x, y = lift(left), lift(right)
+    return ufunc(Tracer(tensor.reshape(x, shape=x.shape + (1,) * y.rank)), Tracer(y))
+
+
+def _by_kind(for_floats: Build, otherwise: Build) -> Build:
+    return lambda *values: (for_floats if values[0].dtype.is_float else otherwise)(*values)
+
+
+def _on_bools(for_bools: Build, otherwise: Build) -> Build:
+    return lambda *values: (for_bools if values[0].dtype is bool_ else otherwise)(*values)
+
+
+def _widened(build: Build) -> Build:
+    """Computes f16 in f32 and rounds once, as NumPy does."""
+    return lambda *xs: cast(build(*(cast(x, f32) for x in xs)), f16) if xs[0].dtype is f16 else build(*xs)
+
+
+def _same(x: Value) -> Value:
+    return x
+
+
+def _filled(flag: bool, x: Value) -> Value:
+    return tensor.full(x.builder, x.shape, flag, bool_)
+
+
+def _floor_divide(x: Value, y: Value) -> Value:
+    """From the exact remainder, since `1.0 / 0.1` rounds up to 10 but `1.0 // 0.1` is 9."""
+    x, y = ad.stop(x), ad.stop(y)
+    remainder = tensor.rem(x, y)
+    quotient = (x - remainder) / y - cast(ne(remainder, 0) & ne(y < 0, remainder < 0), x.dtype)
+    return select(eq(y, 0), x / y, tensor.round_(quotient))
+
+
+def _power(x: Value, y: Value) -> Value:
+    exponent = tensor.uniform(y) if x.dtype.is_float and not y.rank else None
+    if exponent is not None and exponent in (3, 4) and x.dtype is not f16:
+        return x * x * (x if exponent == 3 else x * x)
+    if exponent is not None and exponent in (-1, 0.5):
+        return 1 / x if exponent == -1 else tensor.sqrt(x)
+    return tensor.pow_(x, y)
+
+
+def _signbit(x: Value) -> Value:
+    return tensor.bitcast(x, dtype=DTYPES[f"i{x.dtype.bits}"]) < 0
+
+
+def _copysign(x: Value, y: Value) -> Value:
+    return select(eq(_signbit(x), _signbit(y)), x, -x)
+
+
+def _is_infinite(x: Value) -> Value:
+    return eq(tensor.abs_(x), math.inf)
+
+
+def _hypot(x: Value, y: Value) -> Value:
+    """Scaled by the greater magnitude, so that the squares neither overflow nor vanish."""
+    scale = ad.stop(tensor.maximum(tensor.abs_(x), tensor.abs_(y)))
+    a, b = x / scale, y / scale
+    return select(
+        _is_infinite(x) | _is_infinite(y), math.inf, select(eq(scale, 0), 0, scale * tensor.sqrt(a * a + b * b))
+    )
+
+
+def _logaddexp(x: Value, y: Value) -> Value:
+    """Both selects take one side in a tie, which keeps every derivative right there."""
+    high, low = select(x > y, x, y), select(x > y, y, x)
+    return high + tensor.log1p(tensor.exp(select(eq(x, y) & _is_infinite(x), 0, low - high)))
+
+
+def _cbrt(x: Value) -> Value:
+    """A step of Newton's method mends the rounding of the exponent."""
+    root = tensor.sign(x) * tensor.pow_(tensor.abs_(x), 1 / 3)
+    return select(eq(x, 0) | _is_infinite(x), x, root - (root - x / (root * root)) / 3)
+
+
+def _logarithm(base: int, x: Value) -> Value:
+    """Exact at the powers of the base, so that its floor or ceiling counts digits."""
+    rough = tensor.log(x) / math.log(base)
+    nearest = tensor.round_(rough)
+    is_exact = eq(tensor.pow_(base, nearest), x) & (tensor.abs_(rough) < math.inf)
+    return rough + ad.stop(select(is_exact, nearest - rough, 0))
+
+
+def _shift(move: Build, x: Value, count: Value) -> Value:
+    """A count past the width shifts everything out."""
+    beyond = x >> (x.dtype.bits - 1) if move is tensor.shr and x.dtype.is_signed else 0
+    return select((count >= 0) & (count < x.dtype.bits), move(x, count), beyond)
+
+
+def _ignoring_nan(extreme: Build) -> Build:
+    return lambda x, y: select(ne(x, x), y, select(ne(y, y), x, extreme(x, y)))
+
+
+_quotient = _by_kind(_widened(_floor_divide), tensor.floordiv)
+
+ELEMENTWISE: dict[str, Build] = {
+    "add": _on_bools(tensor.or_, tensor.add),
+    "subtract": tensor.sub,
+    "multiply": _on_bools(tensor.and_, tensor.mul),
+    "divide": tensor.div,
+    "floor_divide": _quotient,
+    "remainder": tensor.mod,
+    "fmod": tensor.rem,
+    "divmod": lambda x, y: (_quotient(x, y), x % y),
+    "modf": lambda x: (select(_is_infinite(x), 0, x - tensor.trunc(x)), tensor.trunc(x)),
+    "negative": tensor.neg,
+    "positive": _same,
+    "conjugate": _same,
+    "absolute": _on_bools(_same, tensor.abs_),
+    "fabs": tensor.abs_,
+    "sign": tensor.sign,
+    "signbit": _signbit,
+    "copysign": _copysign,
+    "heaviside": lambda x, y: select(eq(x, 0), y, tensor.maximum(tensor.sign(x), 0)),
+    "maximum": tensor.maximum,
+    "minimum": tensor.minimum,
+    "fmax": _ignoring_nan(tensor.maximum),
+    "fmin": _ignoring_nan(tensor.minimum),
+    "floor": _by_kind(tensor.floor, _same),
+    "ceil": _by_kind(tensor.ceil, _same),
+    "trunc": _by_kind(tensor.trunc, _same),
+    "rint": tensor.round_,
+    "square": lambda x: x * x,
+    "reciprocal": lambda x: 1 / x,
+    "sqrt": tensor.sqrt,
+    "cbrt": _widened(_cbrt),
+    "hypot": _widened(_hypot),
+    "power": _power,
+    "float_power": tensor.pow_,
+    "exp": tensor.exp,
+    "exp2": lambda x: tensor.pow_(2, x),
+    "expm1": tensor.expm1,
+    "log": tensor.log,
+    "log2": _widened(partial(_logarithm, 2)),
+    "log10": _widened(partial(_logarithm, 10)),
+    "log1p": tensor.log1p,
+    "logaddexp": _widened(_logaddexp),
+    "logaddexp2": _widened(lambda x, y: _logaddexp(x * math.log(2), y * math.log(2)) / math.log(2)),
+    "sin": tensor.sin,
+    "cos": tensor.cos,
+    "tan": tensor.tan,
+    "arcsin": tensor.asin,
+    "arccos": tensor.acos,
+    "arctan": tensor.atan,
+    "arctan2": tensor.atan2,
+    "sinh": tensor.sinh,
+    "cosh": tensor.cosh,
+    "tanh": tensor.tanh,
+    "arcsinh": tensor.asinh,
+    "arccosh": tensor.acosh,
+    "arctanh": tensor.atanh,
+    **dict.fromkeys(["deg2rad", "radians"], _widened(lambda x: x * (math.pi / 180))),
+    **dict.fromkeys(["rad2deg", "degrees"], _widened(lambda x: x * (180 / math.pi))),
+    "isnan": lambda x: ne(x, x),
+    "isinf": _by_kind(_is_infinite, partial(_filled, False)),
+    "isfinite": _by_kind(lambda x: tensor.abs_(x) < math.inf, partial(_filled, True)),
+    "bitwise_and": tensor.and_,
+    "bitwise_or": tensor.or_,
+    "bitwise_xor": tensor.xor,
+    "invert": tensor.not_,
+    "left_shift": partial(_shift, tensor.shl),
+    "right_shift": partial(_shift, tensor.shr),
+}
+SCIPY_SPECIAL: dict[str, Build] = {
+    "erf": tensor.erf,
+    "erfc": tensor.erfc,
+    "expit": tensor.sigmoid,
+    "logit": lambda x: tensor.log(x / (1 - x)),
+    "ndtr": lambda x: 0.5 * tensor.erfc(x * -math.sqrt(0.5)),
+    "xlogy": lambda x, y: select(eq(x, 0) & eq(y, y) & ~(y > 0), 0, tensor.scale(x, tensor.log(y))),
+}
+COMPARISONS: dict[str, Build] = {
+    "equal": eq,
+    "not_equal": ne,
+    "less": tensor.lt,
+    "less_equal": tensor.le,
+    "greater": tensor.gt,
+    "greater_equal": tensor.ge,
+}
+LOGIC: dict[str, Build] = {
+    "logical_and": tensor.and_,
+    "logical_or": tensor.or_,
+    "logical_xor": tensor.xor,
+    "logical_not": tensor.not_,
+}
+
+UFUNCS.update({name: partial(_apply, build) for name, build in (ELEMENTWISE | SCIPY_SPECIAL).items()})
+UFUNCS.update({name: partial(_compare, build) for name, build in COMPARISONS.items()})
+UFUNCS.update({name: partial(_logic, build) for name, build in LOGIC.items()})
+UFUNC_METHODS["outer"] = _outer

@@ -1,0 +1,108 @@
+"""Nests of tuples, lists, dicts, namedtuples and None, taken apart into their leaves and put together again."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+Path: TypeAlias = tuple[tuple[type, Any], ...]
+"""The way down to a leaf: each container's class, with the key, field or position in it."""
+
+
+class Node(NamedTuple):
+    kind: type
+    keys: tuple[Any, ...]
+    children: tuple[Structure, ...]
+
+
+Structure: TypeAlias = Node | None
+"""A nest without its leaves. None stands for a leaf."""
+
+
+class Mismatch(Exception):
+    """A nest differs from the structure that it should have, at `path`."""
+
+    def __init__(self, path: Path, wanted: Structure, found: Structure) -> None:
+        self.path, self.wanted, self.found = path, describe(wanted), describe(found)
+
+
+def _open(tree: Any) -> tuple[type, dict[Any, Any]] | None:
+    if isinstance(tree, dict):
+        return OrderedDict if isinstance(tree, OrderedDict) else dict, tree
+    if isinstance(tree, tuple) and hasattr(tree, "_fields"):
+        return type(tree), dict(zip(tree._fields, tree))
+    if isinstance(tree, tuple | list):
+        return tuple if isinstance(tree, tuple) else list, dict(enumerate(tree))
+    return (type(None), {}) if tree is None else None
+
+
+def flatten(tree: Any) -> tuple[list[Any], Structure]:
+    leaves = []
+
+    def visit(item: Any) -> Structure:
+        if opened := _open(item):
+            kind, children = opened
+            return Node(kind, tuple(children), tuple(map(visit, children.values())))
+        leaves.append(item)
+        return None
+
+    return leaves, visit(tree)
+
+
+def flatten_like(structure: Structure, tree: Any, whole_leaves: bool = False, path: Path = ()) -> list[Any]:
+    """The leaves of `tree` in the order of `structure`. With `whole_leaves`, a leaf's place may hold a whole nest."""
+    opened = _open(tree)
+    if structure is None and (whole_leaves or not opened):
+        return [tree]
+    if not structure or not opened or opened[0] is not structure.kind or opened[1].keys() != set(structure.keys):
+        raise Mismatch(path, structure, flatten(tree)[1])
+    return [
+        leaf
+        for key, child in zip(structure.keys, structure.children)
+        for leaf in flatten_like(child, opened[1][key], whole_leaves, (*path, (structure.kind, key)))
+    ]
+
+
+def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
+    return _build(structure, iter(leaves))
+
+
+def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
+    if structure is None:
+        return next(leaves)
+    kind, keys, children = structure
+    items = [next(leaves) if child is None else _build(child, leaves) for child in children]
+    if kind is tuple or kind is list:
+        return kind(items)
+    return kind(zip(keys, items)) if issubclass(kind, dict) else kind(*items)
+
+
+def map_leaves(change: Callable[[Any], Any], tree: Any) -> Any:
+    leaves, structure = flatten(tree)
+    return unflatten(structure, map(change, leaves))
+
+
+def paths(structure: Structure) -> list[Path]:
+    if structure is None:
+        return [()]
+    children = zip(structure.keys, structure.children)
+    return [((structure.kind, key), *rest) for key, child in children for rest in paths(child)]
+
+
+def spell(root: str, path: Path) -> str:
+    """The path as Python would write it: `state['h'][0].weight`."""
+    return root + "".join(f".{key}" if hasattr(kind, "_fields") else f"[{key!r}]" for kind, key in path)
+
+
+def dotted(keys: Sequence[Any]) -> str:
+    """The path as the name of a function's argument or result: `state.h.0.weight`."""
+    return ".".join(map(str, keys))
+
+
+def describe(structure: Structure) -> str:
+    if structure is None:
+        return "an array"
+    if issubclass(structure.kind, dict):
+        return f"a {structure.kind.__name__} with the keys {list(structure.keys)}"
+    return "None" if structure.kind is type(None) else f"a {structure.kind.__name__} of {len(structure.keys)}"
