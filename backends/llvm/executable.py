@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import mmap
-import os
 import threading
 import weakref
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tfc.backends.forking import after_fork
 from tfc.backends.llvm.bridge import bridge, frame
 from tfc.backends.llvm.jit import Library
 from tfc.backends.llvm.manifest import Manifest
@@ -52,7 +52,7 @@ class NativeExecutable:
         self._idle = [_Context(self._routines, manifest, self._threads)]
         self._variables = {variable.name: variable for variable in self.signature.variables}
         self._turn = threading.RLock()
-        _executables.add(self)
+        after_fork(self._recover_from_fork)
 
     def run(self, arguments: Sequence[Array]) -> list[Array]:
         if self._variables:
@@ -77,7 +77,7 @@ class NativeExecutable:
         with self._turn:
             self._idle[0].access("set_variable", name, np.array([value.ctypes.data, *value.shape], np.int64))
 
-    def recover_from_fork(self) -> None:
+    def _recover_from_fork(self) -> None:
         """If another thread was in a call, the child has its turn held for ever and its context half changed."""
         if self._turn.acquire(blocking=False):
             self._turn.release()
@@ -185,13 +185,3 @@ def _guarded(array: Array) -> Array:
     protect(c_void_p(start), ctypes.c_size_t(len(memory)), 0)
     protect(c_void_p(start + page), ctypes.c_size_t(end - page), mmap.PROT_READ)
     return copy
-
-
-def _after_fork() -> None:
-    for executable in _executables:
-        executable.recover_from_fork()
-
-
-_executables: weakref.WeakSet[NativeExecutable] = weakref.WeakSet()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
