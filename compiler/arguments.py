@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,11 @@ _KINDS = {"f": "floats", "i": "integers", "u": "integers", "b": "bools", "c": "c
 
 def convert(given: Any, parameter: Parameter, role: str = "argument") -> Array:
     """Floats convert to the declared float type, and integers that fit to any declared type. Nothing else does."""
+    # Most scalars are Python numbers, whose range is quicker to check here than in NumPy.
+    if not parameter.shape and (type(given) is int or (type(given) is float and parameter.dtype.is_float)):
+        lowest, highest = _limits(parameter.dtype.numpy)
+        if lowest <= given <= highest:
+            return np.array(given, parameter.dtype.numpy)
 
     def refuse(found: str) -> ArgumentError:
         return ArgumentError(f"the {role} '{parameter.name}' must be {parameter.type}; found {found}")
@@ -49,7 +55,8 @@ def as_array(given: Any) -> Array:
     return np.asarray(memoryview(given) if isinstance(given, bytes) else given)
 
 
-def _limits(dtype: np.dtype[Any]) -> tuple[float, float]:
+@cache
+def _limits(dtype: np.dtype[Any]) -> tuple[int, int]:
     if dtype.kind == "b":
         return 0, 1
     limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)

@@ -29,7 +29,8 @@ def decode(contents: bytes, filename: str) -> str:
         return contents.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         place = Location(filename, contents.count(b"\n", 0, error.start) + 1)
-        raise ParseError("text IR must be UTF-8, and this is not; save the file as UTF-8", place) from None
+        fix = "save it as UTF-8, or if it is a TensorFlow graph, give a file whose name ends in .pb"
+        raise ParseError(f"text IR must be UTF-8, and this is not; {fix}", place) from None
 
 
 def write_files(files: Mapping[Path, bytes]) -> None:

@@ -34,6 +34,7 @@ def _expand(function: Function, keep: Callable[[OpDef], bool]) -> Function:
 
 
 def inline_calls(function: Function) -> Function:
+    """Replaces each call with its function's body."""
     return _expand(function, keep=lambda definition: True)
 
 
@@ -43,9 +44,10 @@ def expand_underived(function: Function) -> Function:
 
 
 def expand_unevaluated(function: Function) -> Function:
-    """Leaves the composites that have a reference meaning of their own."""
+    """Expands the composite ops that have no reference meaning of their own."""
     return _expand(function, keep=lambda definition: definition.evaluate is not None)
 
 
 def expand_all(function: Function) -> Function:
+    """Replaces every composite op with primitives."""
     return _expand(function, keep=lambda definition: False)
