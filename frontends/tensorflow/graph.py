@@ -148,7 +148,8 @@ def read_graph(message: Any) -> Graph:
     return Graph(_read_nodes(message.node, Port.parse, {}))
 
 
-def read_function(message: Any) -> Graph:
+def read_function(message: Any, library: Mapping[str, Any]) -> Graph:
+    """`library` holds the messages of the functions that a node may use as its op."""
     signature, ops = message.signature, {node.name: node.op for node in message.node_def}
     groups: dict[str, str] = {}
 
@@ -157,7 +158,8 @@ def read_function(message: Any) -> Graph:
         node, group, index = (*text.split(":", 2), "", "")[:3]
         if not group:
             return Port(node)
-        names = OUTPUT_NAMES.get(ops.get(node, ""))
+        op = ops.get(node, "")
+        names = [result.name for result in library[op].signature.output_arg] if op in library else OUTPUT_NAMES.get(op)
         if not _is_index(index or "0") or (names and group not in names):
             raise LoadError(f"the function '{signature.name}' refers to '{text}', which is no output of that node")
         if not names and groups.setdefault(node, group) != group:

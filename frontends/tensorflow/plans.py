@@ -90,7 +90,7 @@ class Library:
         if (name := callee.name) not in self._messages:
             node.refuse(f"{node.op}: the function '{name}' is not in the library{suggest(name, self._messages)}")
         if name not in self._functions:
-            function = read_function(self._messages[name])
+            function = read_function(self._messages[name], self._messages)
             effects = [name for name, inner in function.nodes.items() if inner.op in WRITERS or inner.op == "Assert"]
             self._functions[name] = replace(function, effects=[*function.effects, *effects])
         return self._functions[name]
