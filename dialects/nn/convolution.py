@@ -16,6 +16,8 @@ from tfc.dialects.core.sizes import divide_exactly, is_nonnegative
 from tfc.dialects.nn.windows import ATTRIBUTES, Padding, Windows
 
 PLACES, OFFSETS = "ABCDEF", "abcdef"
+# So few channels fill a vector only together with the offsets of a window.
+FEW_CHANNELS = 3
 
 
 @dataclass(frozen=True)
@@ -53,14 +55,16 @@ class Convolution:
 
     def filter_gradient(self, image: Value, cotangent: Value, shape: Shape) -> Value:
         terms = _Terms(self, image.builder, shape)
-        return tensor.reshape(
-            terms.multiply(terms.patches(image), terms.output(cotangent), terms.filter_labels), shape=shape
-        )
+        # A depthwise sum is no matrix product, and runs through memory in order only if it goes a row at a time.
+        rows = "" if "i" in terms.sizes else terms.image_labels[: max(image.rank - 2, 0)]
+        sums = terms.multiply(terms.patches(image), terms.output(cotangent), rows + terms.filter_labels)
+        return tensor.reshape(tensor.reduce_sum(sums, axes=range(len(rows))), shape=shape)
 
     def image_gradient(self, filter: Value, cotangent: Value, shape: Shape) -> Value:
         terms, windows = _Terms(self, filter.builder, filter.shape), self.windows
         cotangent = tensor.expect_shape(cotangent, [*windows.spread(windows.counts, shape)[:-1], filter.shape[-1]])
-        if mirror := _mirrored(windows, shape):
+        is_narrow = isinstance(shape[-1], int) and shape[-1] <= FEW_CHANNELS
+        if not is_narrow and (mirror := _mirrored(windows, shape)):
             flipped = tensor.reverse(filter, range(filter.rank - 2))
             patches = mirror.read(terms.output(cotangent)[0]), terms.output_labels + terms.offsets
             grouped = terms.multiply(patches, terms.filter(flipped), terms.image_labels)

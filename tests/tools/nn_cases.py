@@ -56,6 +56,17 @@ def projections(x, transforms):
     ]
 
 
+def cepstrum(x):
+    power = raw.AudioSpectrogram(input=x, window_size=50, stride=30, magnitude_squared=True)
+    return power, raw.Mfcc(spectrogram=power, sample_rate=8000, filterbank_channel_count=9, dct_coefficient_count=4)
+
+
+def ctc_loss(logits, labels, lengths):
+    places = tf.where(labels >= 0)
+    sparse = tf.SparseTensor(places, tf.gather_nd(labels, places), [4, 3])
+    return tf.compat.v1.nn.ctc_loss(sparse, logits, lengths, ignore_longer_outputs_than_inputs=True)
+
+
 KINKS = floats(0, 6, 1, -1, 100, -100, 1e-8, -1e-8, -30)
 MARGINS = [[0, 0], [1, 2], [2, 0], [0, 0]]
 CROPS = floats([0, 0, 1, 1], [0.1, 0.2, 0.8, 0.7], [0.9, 0.6, 0.2, -0.3]), ints(0, 1, 1)
@@ -65,6 +76,8 @@ LSTM_WEIGHTS = f(2, 2), f(2, 2), f(5, 8), f(2), f(2), f(2), f(8)
 GRU, GRU_INPUTS = "x h_prev w_ru w_c b_ru b_c", (f(2, 3), f(2, 2), f(5, 4), f(5, 2), f(4), f(2))
 
 VALUES = {
+    "cepstrum": (cepstrum, f(100, 2)),
+    "no_frames": (lambda x: raw.AudioSpectrogram(input=x, window_size=12, stride=2), f(3, 1)),
     "in_top_k": (
         lambda x, y: tf.math.in_top_k(y, x, 2),
         floats([1, 1, 1], [1, 2, np.inf], [1, 2, 3], [3, 2, 1]),
@@ -115,6 +128,7 @@ VALUES = {
 }
 
 GRADIENTS = {
+    "ctc_loss": (ctc_loss, f(6, 4, 4), fixed([[0, 0, 2], [1, -1, -1], [2, 0, -1], [0, 1, 2]]), ints(6, 3, 2, 2)),
     **{
         function.__name__: (function, KINKS)
         for function in (nn.relu, nn.relu6, nn.leaky_relu, nn.elu, nn.selu, nn.softplus, nn.softsign)
@@ -123,7 +137,7 @@ GRADIENTS = {
     "bias_first": (lambda x, bias: nn.bias_add(x, bias, "NCHW"), d(2, 3, 4), d(3)),
     "loose_labels": (by_name(raw.SoftmaxCrossEntropyWithLogits, "features labels"), d(3, 4), d(3, 4)),
     "sparse_labels": (by_name(raw.SparseSoftmaxCrossEntropyWithLogits, "features labels"), d(3, 4), ints(1, 3, 0)),
-    "conv_same": (lambda x, w: nn.conv2d(x, w, 1, "SAME"), d(2, 4, 5, 2), fixed(d(3, 2, 2, 3))),
+    "conv_same": (lambda x, w: nn.conv2d(x, w, 1, "SAME"), d(2, 4, 5, 4), fixed(d(3, 2, 4, 3))),
     "conv_strided": (lambda x, w: nn.conv2d(x, w, 2, MARGINS), d(1, 5, 4, 2), d(3, 2, 2, 3)),
     "conv_3d": (lambda x, w: nn.conv3d(x, w, [1, 2, 1, 2, 1], "SAME"), d(1, 3, 3, 4, 1), d(3, 2, 2, 1, 2)),
     "depthwise": (lambda x, w: nn.depthwise_conv2d(x, w, [1, 2, 2, 1], "SAME"), d(1, 5, 4, 3), d(3, 2, 3, 2)),

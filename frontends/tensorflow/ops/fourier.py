@@ -94,20 +94,20 @@ def _by_convolution(z: Complex) -> Complex:
     builder, length, dtype = z.real.builder, z.real.shape[1], z.real.dtype
     levels = algorithms.bit_length(builder, 2 * length - 2)
     padded = as_size(tensor.shl(1, levels))
-    transform = _transform_rows if isinstance(padded, int) else partial(_by_doubling, levels)
+    forward = _transform_rows if isinstance(padded, int) else partial(_by_doubling, levels)
 
     def chirp(places: Value) -> Complex:
         return _roots(places * places, 2 * tensor.compute_size(builder, tensor.maximum, length, 1), dtype)
 
     around, inside = tensor.positions(builder, padded, 1, 2), tensor.arange(builder, length)
-    response = transform(conjugate(chirp(tensor.minimum(around, tensor.sub(padded, around)))))
-    spectrum = transform(each(partial(_fit, axis=1, length=padded), multiply(z, chirp(inside))))
-    convolved = _inverse(transform, multiply(spectrum, response), padded)
+    response = forward(conjugate(chirp(tensor.minimum(around, tensor.sub(padded, around)))))
+    spectrum = forward(each(partial(_fit, axis=1, length=padded), multiply(z, chirp(inside))))
+    convolved = _inverse(forward, multiply(spectrum, response), padded)
     return multiply(each(lambda part: tensor.slice_axis(part, 1, 0, length), convolved), chirp(inside))
 
 
-def _inverse(transform: Callable[[Complex], Complex], z: Complex, count: Size) -> Complex:
-    return each(lambda part: part / count, conjugate(transform(conjugate(z))))
+def _inverse(forward: Callable[[Complex], Complex], z: Complex, count: Size) -> Complex:
+    return each(lambda part: part / count, conjugate(forward(conjugate(z))))
 
 
 def _transform_rows(z: Complex) -> Complex:
@@ -118,7 +118,7 @@ def _transform_rows(z: Complex) -> Complex:
     return _by_factors(z, factors) if factors else _by_convolution(z)
 
 
-def _transform(axes: Sequence[int], z: Complex) -> Complex:
+def transform(axes: Sequence[int], z: Complex) -> Complex:
     last = z.real.rank - 1
     for axis in reversed(axes):
         moved = each(partial(tensor.move_axis, source=axis, destination=last), z)
@@ -149,21 +149,21 @@ def _bins(node: Node, length: Size) -> Size:
 @converts("FFT", "FFT2D", "FFT3D")
 def _forward(node: Node) -> Complex:
     z = pair(node, 0)
-    return _transform(_axes(node, z.real), z)
+    return transform(_axes(node, z.real), z)
 
 
 @converts("IFFT", "IFFT2D", "IFFT3D")
 def _backward(node: Node) -> Complex:
     z = pair(node, 0)
     axes = _axes(node, z.real)
-    return _inverse(partial(_transform, axes), z, product(z.real.shape[axes[0] :]))
+    return _inverse(partial(transform, axes), z, product(z.real.shape[axes[0] :]))
 
 
 @converts("RFFT", "RFFT2D", "RFFT3D")
 def _from_signal(node: Node) -> Complex:
     axes = _axes(node, node.inputs[0])
     lengths = counted(node, 1, len(axes))
-    spectrum = _transform(axes, from_real(_cropped(axes, lengths, node.inputs[0])))
+    spectrum = transform(axes, from_real(_cropped(axes, lengths, node.inputs[0])))
     return each(partial(_cropped, axes[-1:], (_bins(node, lengths[-1]),)), spectrum)
 
 
@@ -177,4 +177,4 @@ def _to_signal(node: Node) -> Value:
     doubled = 2 * tensor.arange(node.builder, bins)
     weights = 1 + tensor.cast((doubled > 0) & (doubled < lengths[-1]), dtype=z.real.dtype)
     z = each(lambda part: _fit(_cropped(axes, (*lengths[:-1], bins), part) * weights, axes[-1], lengths[-1]), z)
-    return _inverse(partial(_transform, axes), z, product(lengths)).real
+    return _inverse(partial(transform, axes), z, product(lengths)).real

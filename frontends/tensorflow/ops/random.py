@@ -31,17 +31,21 @@ def _scramble(node: Node, position: int) -> Value:
     return nn.random_bits(tensor.stack([node.builder.constant(SCRAMBLING_KEY, u64), high]), (2,), u64, low)
 
 
+def require_philox(node: Node, algorithm: Value) -> None:
+    is_philox = tensor.eq(algorithm, PHILOX) | tensor.eq(algorithm, AUTOMATIC)
+    if is_philox.constant is not None and not is_philox.constant:
+        node.refuse(f"the input 'alg' must choose Philox ({PHILOX} or {AUTOMATIC}), found {algorithm.constant}")
+    tensor.assert_(is_philox, "the only random algorithm is Philox")
+
+
 def _stream(node: Node, position: int = 1) -> tuple[Value, Value | int]:
     """The key and the first block, from the inputs at `position` if the op is stateless."""
     if not node.op.startswith("Stateless"):
         return node.draw_key(), 0
     if not node.op.endswith("V2"):
         return _scramble(node, position), 0
-    counter, algorithm = ranked(node, position + 1, 1), ranked(node, position + 2, 0)
-    is_philox = tensor.eq(algorithm, PHILOX) | tensor.eq(algorithm, AUTOMATIC)
-    if is_philox.constant is not None and not is_philox.constant:
-        node.refuse(f"the input 'alg' must choose Philox ({PHILOX} or {AUTOMATIC}), found {algorithm.constant}")
-    tensor.assert_(is_philox, "the only random algorithm is Philox")
+    counter = ranked(node, position + 1, 1)
+    require_philox(node, ranked(node, position + 2, 0))
     return tensor.stack([tensor.row(_words(node, position, 1), 0), tensor.row(counter, 1)]), tensor.row(counter, 0)
 
 

@@ -1,0 +1,100 @@
+"""Connectionist temporal classification: the loss, and greedy decoding."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from tfc.dialects import ad, algorithms, nn, scf, tensor
+from tfc.dialects.core import Size, Value, as_size, i64
+from tfc.frontends.tensorflow.ops.layers import ranked
+from tfc.frontends.tensorflow.ops.registry import Node, converts
+
+NEVER = -1e30
+"""The logarithm of no chance at all. It is finite, so that its gradient is not NaN."""
+
+
+def _lengths(node: Node, position: int) -> Value:
+    lengths, times = tensor.cast(ranked(node, position, 1), dtype=i64), node.inputs[0].shape[0]
+    tensor.assert_(tensor.all_(lengths <= times), "a sequence length is above the {} times that there are", times)
+    return lengths
+
+
+@converts("CTCGreedyDecoder", outputs=("decoded_indices", "decoded_values", "decoded_shape", "log_probability"))
+def _decode_greedily(node: Node) -> list[Value]:
+    """The best class at each time, without blanks, as a sparse [batch, longest] tensor."""
+    builder, scores = node.builder, ad.stop(tensor.move_axis(ranked(node, 0, 3), 1, 0))
+    (batch, times, classes), lengths = scores.shape, _lengths(node, 1)
+    best, blank = tensor.argmax(scores, 2), node.attr("blank_index", -1)
+    is_used = tensor.arange(builder, times) < tensor.expand_dims(lengths, 1)
+    is_kept = is_used & tensor.ne(best, blank + classes if blank < 0 else blank)
+    if node.attr("merge_repeated", False):
+        is_kept &= tensor.ne(best, _shifted(best, 1, -1))
+    kept, counts = (
+        algorithms.nonzero(tensor.flatten(is_kept)),
+        algorithms.cumsum(tensor.cast(is_kept, dtype=i64), axis=1),
+    )
+    rows, columns = algorithms.unravel(kept, best.shape)[0], tensor.gather(tensor.flatten(counts), kept) - 1
+    shape = tensor.stack([builder.size(batch), tensor.maximum(tensor.reduce_max(counts, axes=[0, 1]), 0)])
+    cost = -tensor.reduce_sum(tensor.select(is_used, tensor.reduce_max(scores, axes=[2]), 0), axes=[1])
+    return [
+        tensor.stack([rows, columns], 1),
+        tensor.gather(tensor.flatten(best), kept),
+        shape,
+        tensor.expand_dims(cost, 1),
+    ]
+
+
+def _dense_labels(node: Node, batch: Size, blank: Size) -> tuple[Value, Value]:
+    """The labels of each sequence in a row, padded with blanks, and how many there are."""
+    builder, rows = node.builder, tensor.row(ranked(node, 1, 2), 0, 1)
+    values, nothing = tensor.cast(ranked(node, 2, 1), dtype=i64), tensor.full(builder, [batch], 0, i64)
+    given = tensor.scatter(nothing, tensor.full(builder, rows.shape, 1, i64), rows, combine="add")
+    longest = as_size(tensor.maximum(tensor.reduce_max(given, axes=[0]), 0))
+    columns = tensor.arange(builder, rows.shape[0]) - tensor.gather(algorithms.cumsum(given, axis=0) - given, rows)
+    blanks = tensor.broadcast_to(builder.size(blank), [batch * longest])
+    flat = tensor.scatter(blanks, tensor.minimum(values, blank), rows * longest + columns)
+    labels = tensor.reshape(flat, shape=[batch, longest])
+    return labels, tensor.reduce_sum(tensor.cast(labels < blank, dtype=i64), axes=[1])
+
+
+def _shifted(x: Value, distance: int, fill: float) -> Value:
+    return tensor.slice_axis(tensor.pad(x, [(0, 0), (distance, 0)], fill), 1, 0, x.shape[1])
+
+
+def _log_likelihood(logits: Value, lengths: Value, labels: Value, counts: Value) -> Value:
+    """Sums over the paths through the labels, which have a blank before, between and after them."""
+    builder, (batch, longest) = logits.builder, labels.shape
+    blanks = tensor.broadcast_to(builder.size(logits.shape[2] - 1), [batch, 2 * longest + 1])
+    states = tensor.update(blanks, labels, starts=[0, 1], steps=[1, 2])
+    may_skip, places = tensor.ne(states, _shifted(states, 2, -1)), tensor.arange(builder, states.shape[1])
+    chances, is_start = nn.log_softmax(logits, axes=[2]), tensor.eq(places, 0)
+
+    def advance(time: Value, paths: Value) -> list[Value]:
+        ways = [paths, _shifted(paths, 1, NEVER), tensor.select(may_skip, _shifted(paths, 2, NEVER), NEVER)]
+        longer = nn.logsumexp(tensor.stack(ways), axes=[0]) + algorithms.take_along_last(
+            tensor.row(chances, time), states
+        )
+        return [tensor.select(tensor.expand_dims(time < lengths, 1), tensor.maximum(longer, NEVER), paths)]
+
+    start = tensor.select(is_start, tensor.full(builder, states.shape, 0, logits.dtype), NEVER)
+    (paths,) = scf.for_(builder.size(0), builder.size(logits.shape[0]), [start], advance)
+    last = tensor.expand_dims(2 * counts, 1)
+    return nn.logsumexp(tensor.select((places >= last - 1) & (places <= last), paths, NEVER), axes=[1])
+
+
+@converts("CTCLoss", outputs=("loss", "gradient"))
+def _loss(node: Node) -> Sequence[Value]:
+    for name, supported in (("preprocess_collapse_repeated", False), ("ctc_merge_repeated", True)):
+        if node.attr(name, supported) != supported:
+            node.refuse(f"the attribute '{name}' is supported only as {str(supported).lower()}")
+    logits = ranked(node, 0, 3)
+    lengths, (labels, counts) = _lengths(node, 3), _dense_labels(node, logits.shape[1], logits.shape[2] - 1)
+    if not node.attr("ignore_longer_outputs_than_inputs", False):
+        tensor.assert_(tensor.all_((counts <= lengths) | (lengths < 1)), "a sequence has more labels than times")
+
+    def loss(logits: Value) -> list[Value]:
+        cost = -_log_likelihood(logits, lengths, labels, counts)
+        return [tensor.select((counts <= lengths) & (lengths > 0), tensor.select(cost < -NEVER / 2, cost, math.inf), 0)]
+
+    return ad.grad([logits], loss)
