@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfc.dialects.core import Builder, DType, OpDef, Shape, Size, Symbol, Value, as_size, i64
-from tfc.dialects.core.sizes import divide_exactly, terms
+from tfc.dialects.core.sizes import as_symbol, divide_exactly, terms
 from tfc.dialects.tensor import arithmetic, basics, indexing, layout
 
 # How many ops `never_negative` looks back through.
@@ -57,7 +57,19 @@ def common_size(builder: Builder, first: Size, second: Size) -> Size:
     """The size that two broadcast to, where one that is unknown may turn out to be 1."""
     if first in (1, second) or (isinstance(second, int) and second != 1 and not isinstance(first, int)):
         return second
-    return first if second == 1 or isinstance(first, int) else compute_size(builder, arithmetic.meet, first, second)
+    if second == 1 or isinstance(first, int):
+        return first
+    met = _met(first), _met(second)
+    if met[0] >= met[1] or met[1] >= met[0]:
+        return first if met[0] >= met[1] else second
+    return compute_size(builder, arithmetic.meet, first, second)
+
+
+def _met(size: Size, depth: int = 6) -> set[Size]:
+    """The sizes that were broadcast together to give this one, or just itself. Meeting one again changes nothing."""
+    symbol = as_symbol(size)
+    made = symbol.value.made_by(arithmetic.meet) if symbol and symbol.axis is None and depth else None
+    return {met for operand in made.operands for met in _met(as_size(operand), depth - 1)} if made else {size}
 
 
 def align(*values: Value) -> list[Value]:

@@ -22,9 +22,15 @@ MAX_PADDED = 2**24
 _NUMPY_NAMES = {"float": "float32", "double": "float64", "half": "float16"}
 _DTYPES = {dtype.value: dtype for dtype in DType}
 _VALUE_FIELDS = {
-    **{"float32": "float_val", "float64": "double_val", "float16": "half_val", "bool": "bool_val"},
-    **{"int64": "int64_val", "uint32": "uint32_val", "uint64": "uint64_val"},
-    **{"complex64": "scomplex_val", "complex128": "dcomplex_val"},
+    "float32": "float_val",
+    "float64": "double_val",
+    "float16": "half_val",
+    "bool": "bool_val",
+    "int64": "int64_val",
+    "uint32": "uint32_val",
+    "uint64": "uint64_val",
+    "complex64": "scomplex_val",
+    "complex128": "dcomplex_val",
 }
 
 
@@ -100,8 +106,14 @@ def _text(content: bytes) -> str:
 
 
 _DECODERS: dict[str, Any] = {
-    **{"s": _text, "i": int, "f": float, "b": bool, "type": decode_type, "shape": decode_shape},
-    **{"tensor": decode_tensor, "func": lambda callee: Callee(callee.name)},
+    "s": _text,
+    "i": int,
+    "f": float,
+    "b": bool,
+    "type": decode_type,
+    "shape": decode_shape,
+    "tensor": decode_tensor,
+    "func": lambda callee: Callee(callee.name),
 }
 
 

@@ -132,7 +132,7 @@ def _slice_key(name: str, part: Any) -> bytes:
 
     def signed(number: int) -> bytes:
         length = max(number, ~number).bit_length() // 7 + 1
-        return ((number ^ (2**length - 1) << 7 * length) % 256**length).to_bytes(length)
+        return ((number ^ ((1 << length) - 1) << 7 * length) % (1 << 8 * length)).to_bytes(length)
 
     numbers = [n for extent in part.extent for n in (extent.start, extent.length if extent.HasField("length") else -1)]
     rank = bytes([1, len(part.extent)]) if part.extent else b"\0"

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tfc.dialects import func, tensor
-from tfc.dialects.core import Array, Builder, LoadError, Location, Module, Value
+from tfc.dialects.core import Array, Builder, LoadError, Location, Module, TensorType, Value
 from tfc.frontends.tensorflow.graph import NodeDef
 from tfc.frontends.tensorflow.items import Item, Unusable, describe
-from tfc.frontends.tensorflow.stateful.sources import PLACEHOLDERS, UnfedPlaceholder
-from tfc.frontends.tensorflow.stateful.variables import VARIABLES, variable_name
 from tfc.frontends.tensorflow.plans import Plan
 from tfc.frontends.tensorflow.state import UNSET, State, UnsetVariable, variable_key
+from tfc.frontends.tensorflow.stateful.sources import PLACEHOLDERS, UnfedPlaceholder
+from tfc.frontends.tensorflow.stateful.variables import VARIABLES, variable_name
 from tfc.frontends.tensorflow.support import describe_unsupported
 from tfc.frontends.tensorflow.translator import Items, UnsupportedOp, translate
 
@@ -22,6 +22,11 @@ MAX_LISTED = 8
 
 def needed_variables(plan: Plan) -> dict[str, NodeDef]:
     return {variable_name(node): node for _, node in plan.walk() if node.op in VARIABLES}
+
+
+def blank(type: TensorType) -> Array:
+    """Zeros that take no memory, for a variable of which only the type matters."""
+    return np.broadcast_to(np.zeros((), type.dtype.numpy), [size for size in type.shape if isinstance(size, int)])
 
 
 def listed(names: Sequence[str]) -> str:

@@ -11,12 +11,12 @@ import numpy as np
 from tfc.dialects import func
 from tfc.dialects.core import Array, Builder, LoadError, Module, RunError, Value
 from tfc.frontends.tensorflow.checkpoints import Checkpoint
-from tfc.frontends.tensorflow.functions import MainFunction, needed_variables
+from tfc.frontends.tensorflow.functions import MainFunction, blank, needed_variables
 from tfc.frontends.tensorflow.graph import Graph, NodeDef, Port, reachable
 from tfc.frontends.tensorflow.models import Model
+from tfc.frontends.tensorflow.restoring import restore
 from tfc.frontends.tensorflow.stateful.sources import constant
 from tfc.frontends.tensorflow.stateful.variables import VARIABLES, variable_name
-from tfc.frontends.tensorflow.restoring import restore
 
 MAX_INITIALISED = 2**28
 """How many elements the variables that initialisers fill may have between them."""
@@ -35,7 +35,7 @@ def initial_values(
     constants: Mapping[Port, Array],
     run: Runner,
 ) -> dict[str, Array]:
-    """The model's own checkpoint is read first, and then initialisers run. A checkpoint that is given has the last word."""
+    """The model's own checkpoint is read, and then initialisers run. A checkpoint that is given overrides both."""
     graph = model.graph.fed(list(constants), [], [*model.init, *init])
     plan = model.library.plan(Graph(graph.nodes, graph.arguments, effects=_relevant(graph, set(variables))))
     wanted, source = {**needed_variables(plan), **variables}, checkpoint or model.checkpoint
@@ -73,13 +73,12 @@ def _evaluate(main: MainFunction, values: Mapping[str, Value], run: Runner) -> d
         return known
     blanks, total = {}, 0
     for name, value in computed.items():
-        shape = [size for size in value.shape if isinstance(size, int)]
-        if len(shape) < value.rank:
+        if not value.type.leaf.is_static:
             raise LoadError(f"the variable '{name}' needs a fixed shape, but starts as {value.type}", value.location)
-        if (total := total + math.prod(shape)) > MAX_INITIALISED:
+        blanks[name] = blank(value.type.leaf)
+        if (total := total + blanks[name].size) > MAX_INITIALISED:
             message = f"with '{name}', initialisers fill more than {MAX_INITIALISED} elements, which is the limit"
             raise LoadError(f"{message}; load the variables from a checkpoint", value.location)
-        blanks[name] = np.broadcast_to(np.zeros((), value.dtype.numpy), shape)
         func.write(name, value)
     function = main.builder.finish("main", [], [], [])
     for value in (value for op in function.body.walk() for value in op.results):

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from tfc.dialects.core import UNKNOWN, Array, DType, LoadError, Location, TensorType, parse_type, suggest
+from tfc.dialects.core import UNKNOWN, DType, LoadError, Location, TensorType, suggest
 from tfc.frontends.tensorflow.attributes import PartialShape
 from tfc.frontends.tensorflow.frames import ENTERS, EXITS
 from tfc.frontends.tensorflow.graph import Graph, NodeDef, Port
 from tfc.frontends.tensorflow.guards import ALL_SWITCHES
 from tfc.frontends.tensorflow.models import Endpoint, Model, Signature
 from tfc.frontends.tensorflow.ops.registry import WRITERS
+from tfc.frontends.tensorflow.plans import WHILES
 from tfc.frontends.tensorflow.stateful.sources import PLACEHOLDERS
 from tfc.frontends.tensorflow.stateful.variables import VARIABLES
-from tfc.frontends.tensorflow.plans import WHILES
 
 DEFAULT_SIGNATURE = "serving_default"
 _DECLARING = (*PLACEHOLDERS, "PlaceholderWithDefault", *VARIABLES)
@@ -29,6 +29,12 @@ class Declared(NamedTuple):
 
     dtype: DType | str | None = None
     shape: PartialShape = None
+
+    @property
+    def type(self) -> TensorType | None:
+        if not isinstance(self.dtype, DType) or self.shape is None:
+            return None
+        return TensorType(self.dtype, tuple(UNKNOWN if size is None else size for size in self.shape))
 
     def __str__(self) -> str:
         if self.shape is None:
@@ -73,6 +79,12 @@ class Interface:
         ports = {Port(name) for name, node in self.graph.nodes.items() if node.op in PLACEHOLDERS} - {*keyed.values()}
         return keyed | {name: Port(name) for name in self.graph.nodes if Port(name) in ports and name not in keyed}
 
+    def defaults(self) -> list[str]:
+        """The numeric placeholders that need not be fed, other than those of the signature."""
+        keyed = {endpoint.port for endpoint in self.signature.inputs.values()}
+        names = [name for name, node in self.graph.nodes.items() if node.op == "PlaceholderWithDefault"]
+        return [name for name in names if Port(name) not in keyed and self.declared(Port(name)).dtype != "string"]
+
     def default_outputs(self) -> list[str]:
         if self.model.signatures and not self.signature.outputs:
             raise LoadError(
@@ -83,18 +95,20 @@ class Interface:
         return names
 
     def declared(self, port: Port) -> Declared:
-        found = self._declared(self.graph.nodes[port.node], port.output)
-        for _ in range(2):  # Through a variable's `read`, which may have copies on either side.
-            node = self.graph.nodes.get((port := self.graph.origin(port)).node)
-            if node is None or (found.dtype and found.shape is not None):
+        found = Declared()
+        for _ in range(4):  # Through a variable's read, which may have copies on either side.
+            if (node := self.graph.nodes.get(port.node)) is None or found.type:
                 break
-            found = Declared(*(b if a is None else a for a, b in zip(found, self._declared(node, port.output))))
-            port = node.inputs[0] if node.op == "ReadVariableOp" and node.inputs else port
+            dtype, shape = self._declared(node, port.output)
+            found = Declared(found.dtype or dtype, shape if found.shape is None else found.shape)
+            port = node.inputs[0] if node.op == "ReadVariableOp" and node.inputs else self.graph.origin(port)
         return found
 
     def _declared(self, node: NodeDef, output: int) -> Declared:
         if isinstance(value := node.attrs.get("value") if node.op == "Const" else None, np.ndarray):
-            return Declared(DType.of(value.dtype) if value.dtype.kind in "fiub" else "string", value.shape)
+            return Declared(
+                DType.of(value.dtype) if value.dtype.kind in "fiub" else node.attrs.get("dtype"), value.shape
+            )
         dtype, shape = node.attrs.get("dtype"), node.attrs.get("shape") if node.op in _DECLARING else None
         if shape == () and node.op in ("Placeholder", "Variable") and not self.model.has_scalar_placeholders:
             shape = None
@@ -104,46 +118,6 @@ class Interface:
             shape = recorded[output] if isinstance(recorded, tuple) and output < len(recorded) else next(keyed, None)
         is_shape = isinstance(shape, tuple) and all(isinstance(size, int | None) for size in shape)
         return Declared(dtype if isinstance(dtype, DType | str) else None, shape if is_shape else None)
-
-
-def argument_type(name: str, declared: Declared, given: str | TensorType | None, rank: int | None) -> TensorType | None:
-    """The type from both sources, or None while its rank or element type is open. A `?` leaves a size to the graph."""
-    if isinstance(declared.dtype, str):
-        message = f"the input '{name}' has the element type {declared.dtype}, which is not supported"
-        raise LoadError(f"{message}; feed a tensor that comes after it instead")
-    if given is None:
-        shape = (None,) * rank if declared.shape is None and rank is not None else declared.shape
-        if declared.dtype is None or shape is None:
-            return None
-        return TensorType(declared.dtype, tuple(UNKNOWN if size is None else size for size in shape))
-    if not isinstance(given, str | TensorType):
-        raise LoadError(f"the type of the input '{name}' must be text such as 'f32[B,28]', found {given!r}")
-    type = parse_type(given) if isinstance(given, str) else given
-    _check_fit(f"the input '{name}'", declared, type)
-    pairs = zip(type.shape, declared.shape or [None] * type.rank)
-    return type.with_shape(tuple(own if known is None else known for own, known in pairs))
-
-
-def _check_fit(subject: str, declared: Declared, type: TensorType) -> None:
-    shape = (None,) * type.rank if declared.shape is None else declared.shape
-    differ = any(isinstance(own, int) and known not in (None, own) for own, known in zip(type.shape, shape))
-    if differ or len(shape) != type.rank or declared.dtype not in (None, type.dtype):
-        raise LoadError(f"{subject} is given as {type}, but the graph has it as {declared}")
-
-
-def constant_array(name: str, declared: Declared, given: Any) -> Array:
-    """A copy of a value from `constants`, in the graph's element type. Floats convert, and integers that fit."""
-    try:
-        array = np.array(given)
-    except (ValueError, TypeError):
-        array = np.array(None)
-    dtype = declared.dtype.numpy if isinstance(declared.dtype, DType) else array.dtype.newbyteorder("=")
-    with np.errstate(all="ignore"):
-        converted = array.astype(dtype, order="C") if array.dtype.kind in "fiub" else None
-    if converted is None or (dtype.kind != "f" and (array.dtype.kind == "f" or not np.array_equal(array, converted))):
-        raise LoadError(f"the constant '{name}' must be an array of {declared}, found {array.dtype} values")
-    _check_fit(f"the constant '{name}'", declared, TensorType(DType.of(dtype), array.shape))
-    return converted
 
 
 def likely_outputs(graph: Graph) -> list[str]:

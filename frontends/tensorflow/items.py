@@ -108,7 +108,13 @@ class Known(Atom):
 def describe(item: Item) -> str:
     if isinstance(item, Value):
         return str(item.type)
-    return str(item) if isinstance(item, Atom) else "nothing" if item is None else f"a {type(item).__name__}"
+    return (
+        str(item)
+        if isinstance(item, Atom)
+        else "nothing"
+        if item is None
+        else f"a value of the kind {type(item).__name__}"
+    )
 
 
 def map_items(change: Callable[..., Item], *items: Item, path: Path = ()) -> Item:

@@ -128,7 +128,7 @@ def _has_nodes(kind: str, message: Any) -> bool:
 def _parse_text(file: Path, content: bytes, kind: str) -> Any:
     try:
         lines = re.split(r"\r\n?|\n", content.decode("utf-8-sig"))
-        return text_format.ParseLines(lines, new_message(kind), allow_unknown_field=True)
+        return text_format.Parse("\n".join(lines), new_message(kind), allow_unknown_field=True)
     except text_format.ParseError as error:
         line, column = error.GetLine() or 0, error.GetColumn() or 0
         place = Location(str(file), line, column, lines[line - 1] if 0 < line <= len(lines) else "")

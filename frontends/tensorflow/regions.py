@@ -82,13 +82,17 @@ def branch(selector: Value, bodies: Sequence[Callable[[], Item]], name: Namer = 
     )
 
 
+def choose(condition: Value, chosen: Item, other: Item) -> Item:
+    return branch(condition, [lambda: chosen, lambda: other])
+
+
 def _branch_type(present: Sequence[tuple[Value, Region]], location: Location) -> Type:
     type = scf.seen_outside(present[0][0].type, present[0][1])
     for value, region in present[1:]:
         if (both := join(type, scf.seen_outside(value.type, region))) is None:
             first = present[0][0]
             raise LoadError(
-                f"the branches must agree in element type and rank, but one gives {first.type} and another {value.type}",
+                f"branches must agree in element type and rank, but one gives {first.type} and another {value.type}",
                 location,
                 [(f"{leaf.type} comes from here", leaf.location) for leaf in (first, value) if str(leaf.location)],
             )
@@ -104,7 +108,7 @@ def loop(
     changes: Callable[[Path], bool],
     name: Namer = _unnamed,
 ) -> Item:
-    """An `scf.while`. Leaves for which `changes` holds are carried; so are any others that the body turns out to change."""
+    """An `scf.while`. Leaves for which `changes` holds are carried, with any others that the body changes."""
     start = map_items(
         lambda path, leaf: _Carry(leaf.type) if isinstance(leaf, Value) and changes(path) else leaf, initial
     )

@@ -11,8 +11,8 @@ from tfc.dialects.core import Array, LoadError, Location
 from tfc.frontends.tensorflow.checkpoints import Checkpoint
 from tfc.frontends.tensorflow.graph import Graph, NodeDef, Port
 from tfc.frontends.tensorflow.models import Model
-from tfc.frontends.tensorflow.stateful.variables import VARIABLES, variable_name
 from tfc.frontends.tensorflow.plans import CALLS
+from tfc.frontends.tensorflow.stateful.variables import VARIABLES, variable_name
 
 
 class _Saved(NamedTuple):

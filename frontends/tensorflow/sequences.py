@@ -32,6 +32,8 @@ class TensorList:
     """An element's structure, with a list in place of each value. Before the first write, there is none."""
     contents: Item = None
     """The same structure, with what is known of every value that was pushed."""
+    last_shape: tuple[Value, ...] | None = None
+    """The sizes of the last tensor written, for where the type of `slots` does not show them."""
 
     @staticmethod
     def reserve(builder: Builder, length: Size, dtype: DType | str, declared: Known = NOTHING) -> TensorList:
@@ -39,8 +41,8 @@ class TensorList:
 
     @staticmethod
     def of_rows(rows: Value) -> TensorList:
-        slots = lists.unstack(rows)
-        return TensorList(rows.builder.size(rows.shape[0]), rows.dtype, Known(rows.shape[1:]), FULL, slots, NOTHING)
+        length, *shape = map(rows.builder.size, rows.shape)
+        return TensorList(length, rows.dtype, Known(rows.shape[1:]), FULL, lists.unstack(rows), NOTHING, tuple(shape))
 
     @property
     def builder(self) -> Builder:
@@ -88,11 +90,9 @@ class TensorList:
         if self.is_rows or (self.slots and self.fullness == FULL):
             return lists.get(self.slots, index=index)
         shape = _prefer(hint, self.declared, self._typed_shape())
-        if shape.is_complete or not self.slots:
-            zeros = self._zeros(shape)
-            return lists.get(self.slots, zeros, index=index) if self.slots else zeros
-        bodies = [lambda: lists.get(self.slots, index=index), lambda: self._zeros(self._measured(shape))]
-        return regions.branch(lists.has(self.slots, index=index), bodies)
+        if not self.slots:
+            return self._zeros(shape)
+        return lists.get(self.slots, self._zeros(self._measured(shape)), index=index)
 
     def _zeros(self, shape: Known) -> Value:
         if shape.sizes is None or not shape.is_complete or not isinstance(self.dtype, DType):
@@ -100,22 +100,14 @@ class TensorList:
         return tensor.full(self.builder, shape.sizes, 0, self.dtype)
 
     def _measured(self, shape: Known) -> Known:
-        """The shape, with each unknown size taken from an element at run time, or 0 if there is none."""
-        if shape.is_complete or shape.sizes is None:
+        """The shape, with each unknown size taken from the last element written, or 0 if there is none."""
+        if shape.sizes is None:
             return shape
-        if self.slots is None:
-            return _prefer(shape, Known((0,) * len(shape.sizes)))
-        if self.fullness == FULL:
-            return _prefer(shape, Known(lists.get(self.slots, _blank(self.slots), index=0).shape))
-
-        def look(index: Value, sizes: Item) -> Item:
-            def measure() -> Item:
-                return tuple(map(self.builder.size, lists.get(self.slots, index=index).shape))
-
-            return regions.branch(lists.has(self.slots, index=index), [measure, lambda: sizes])
-
-        found = regions.repeat(self.length, (self.builder.size(0),) * len(shape.sizes), look)
-        return _prefer(shape, Known(tuple(map(as_size, found))))
+        sizes = self.last_shape or ()
+        if isinstance(self.slots, Value):
+            # A later pass may learn the elements' sizes, and then they need no measuring.
+            sizes = tuple(lists.element_size(self.slots, size, axis=axis) for axis, size in enumerate(sizes))
+        return _prefer(shape, Known(tuple(map(as_size, sizes)) or (0,) * len(shape.sizes)))
 
     def element_shape(self, hint: Known = NOTHING) -> Shape:
         """The shape of the elements, which must all have the same."""
@@ -132,14 +124,15 @@ class TensorList:
         def write(path: Path, slots: Item, leaf: Item) -> Item:
             if not isinstance(slots, Value | None) or not isinstance(leaf, Value | None):
                 return join_atoms(*(part for part in (slots, leaf) if part is not None))
-            leaf = leaf or _blank(slots)
+            leaf = _blank(slots) if slots and not leaf else leaf
             return lists.set_(slots or lists.empty(self.builder, leaf.type, self._room()), leaf, index=index)
 
         def note(path: Path, *parts: Item) -> Item:
             return join_atoms(*(part for part in parts if part is not None))
 
         contents = map_items(note, self.contents, map_values(Known.of, element))
-        return replace(self, slots=map_items(write, self.slots, element), contents=contents)
+        shape = tuple(map(self.builder.size, element.shape)) if isinstance(element, Value) else None
+        return replace(self, slots=map_items(write, self.slots, element), contents=contents, last_shape=shape)
 
     def _room(self) -> Size:
         return self.count if is_nonnegative(self.count) else 0
@@ -211,11 +204,14 @@ class TensorList:
         rows = tensor.expect_shape(rows, [_vector_size(indices)]) if indices.shape[0] != rows.shape[0] else rows
         count = rows.shape[0]
         if self.slots is None and _counts_up(indices):
+            whole = TensorList.of_rows(rows)
             if count == self.count or (grows and self.count == 0):
-                return TensorList.of_rows(rows)
+                return replace(whole, declared=self.declared)
             if not grows:
                 self._check_count(count)
-            return replace(self.grown(count) if grows else self, slots=lists.unstack(rows), contents=NOTHING)
+            return replace(
+                whole, length=(self.grown(count) if grows else self).length, declared=self.declared, fullness=NOTHING
+            )
 
         def step(position: Value, target: TensorList) -> TensorList:
             return write(target, as_size(tensor.row(indices, position)), tensor.row(rows, position))

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -71,6 +72,8 @@ class State:
         self.builder = builder
         self.store: dict[Hashable, Item] = {_DRAWS: builder.constant(0, u64)}
         self.has_drawn = False
+        self.ways: list[int] = []
+        """Which branch is being built, of each conditional that is open."""
 
     def read(self, variable: Variable) -> Value:
         value = self.store.get(variable.key)
@@ -96,14 +99,16 @@ class State:
         """Like `regions.branch`, for bodies that give a dict. `name` blames a node for one of its keys."""
         before = self.store
 
-        def with_store(body: Callable[[], Item]) -> Callable[[], Item]:
-            def run() -> Item:
-                self.store = dict(before)
-                return body(), self.store
+        def run(way: int) -> Item:
+            self.store = dict(before)
+            self.ways.append(way)
+            try:
+                return bodies[way](), self.store
+            finally:
+                self.ways.pop()
 
-            return run
-
-        items, self.store = regions.branch(selector, [*map(with_store, bodies)], _namer(name), (None, before))
+        runs = [partial(run, way) for way in range(len(bodies))]
+        items, self.store = regions.branch(selector, runs, _namer(name), (None, before))
         return items
 
     def loop(
@@ -113,7 +118,7 @@ class State:
         body: Callable[[Item], Item],
         name: Callable[[Item], str],
     ) -> Item:
-        """Like `regions.loop`, for a dict of items whose tensors all change. What the condition does to the store is forgotten."""
+        """Like `regions.loop`, for a dict of changing items. What the condition does to the store is forgotten."""
         before = self.store
 
         def test(state: Item) -> Value:

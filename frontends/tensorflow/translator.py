@@ -10,12 +10,12 @@ from tfc.dialects import tensor
 from tfc.dialects.core import Error, LoadError, Location, Value, bool_
 from tfc.frontends.tensorflow.graph import ARGUMENT, NodeDef, Port
 from tfc.frontends.tensorflow.items import Atom, Item, Unreachable, describe
-from tfc.frontends.tensorflow.stateful import variants
 from tfc.frontends.tensorflow.ops.registry import CONVERTERS, is_repeatable
 from tfc.frontends.tensorflow.plans import CASES, IFS, WHILES, Call, Plan
 from tfc.frontends.tensorflow.schedule import Branching, Step
 from tfc.frontends.tensorflow.sequences import TensorList
 from tfc.frontends.tensorflow.state import FORWARDERS, STATEFUL, State, StatefulNode
+from tfc.frontends.tensorflow.stateful import optionals, variants
 
 MAX_REBUILDS = 40
 """A loop's body is built again until its types settle. This bounds how often the average node may be."""
@@ -136,7 +136,7 @@ class _Run:
             converted = STATEFUL[node.op](given)
         elif node.op not in CONVERTERS:
             raise UnsupportedOp(f"the op {node.op} is not supported")
-        elif any(isinstance(item, TensorList | variants.Optional) for item in inputs):
+        elif any(isinstance(item, TensorList | optionals.Optional) for item in inputs):
             converted = variants.convert_arithmetic(given)
         else:
             given.inputs = [*map(state.dereference, inputs)]

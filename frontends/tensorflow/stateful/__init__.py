@@ -1,3 +1,11 @@
 """The ops that use state, or that take and give something other than tensors."""
 
-from tfc.frontends.tensorflow.stateful import optimisers, sources, tensor_arrays, variables, variants  # noqa: F401
+from tfc.frontends.tensorflow.stateful import (  # noqa: F401
+    generators,
+    optimisers,
+    optionals,
+    sources,
+    tensor_arrays,
+    variables,
+    variants,
+)

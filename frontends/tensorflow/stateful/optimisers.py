@@ -9,8 +9,8 @@ from tfc.dialects import scf, tensor
 from tfc.dialects.core import Value
 from tfc.frontends.tensorflow.items import Item
 from tfc.frontends.tensorflow.ops.registry import Node
-from tfc.frontends.tensorflow.stateful.variables import current, update
 from tfc.frontends.tensorflow.state import StatefulNode, stateful
+from tfc.frontends.tensorflow.stateful.variables import current, update
 
 Rule = Callable[..., Sequence[Value]]
 
@@ -128,6 +128,18 @@ def _centred_rms_prop(
     mean, squares = _towards(mean, grad, decay), _towards(squares, grad * grad, decay)
     speed = speed * momentum + grad * rate / tensor.sqrt(squares - mean * mean + epsilon)
     return x - speed, mean, squares, speed
+
+
+@_optimiser("Ftrl", 3)
+def _ftrl(
+    node: Node, x: Value, squares: Value, linear: Value, grad: Value, rate: Value, l1: Value, l2: Value, power: Value
+) -> Sequence[Value]:
+    if node.attr("multiply_linear_by_lr", False):
+        node.refuse("the attribute 'multiply_linear_by_lr' is not supported")
+    before, after = tensor.pow_(squares, -power), tensor.pow_(squares + grad * grad, -power)
+    linear = linear + (grad - (after - before) / rate * x)
+    shrunk = (l1 * tensor.sign(linear) - linear) / (after / rate + 2 * l2)
+    return tensor.select(tensor.abs_(linear) > l1, shrunk, 0), squares + grad * grad, linear
 
 
 @_optimiser("Adam", 3, sparse=False)

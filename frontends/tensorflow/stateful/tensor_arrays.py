@@ -63,7 +63,9 @@ class _Array:
         self.elements = primal = stored.elements
         if self.handle.sources:
             slots = stored.gradients.get(self.handle.sources)
-            self.elements = TensorList(primal.length, primal.dtype, primal.known_shape(), slots=slots)
+            self.elements = TensorList(
+                primal.length, primal.dtype, primal.known_shape(), NOTHING, slots, None, primal.last_shape
+            )
 
     def get(self, index: Size) -> Value:
         """A gradient that nothing has written is zeros, in the shape of the element that it belongs to."""

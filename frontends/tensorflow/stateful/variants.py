@@ -1,23 +1,18 @@
-"""Version 2 TensorLists and optionals, which are values, with the arithmetic that their gradients need."""
+"""Version 2 TensorLists, which are values, and the arithmetic on lists and optionals that gradients need."""
 
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tfc.dialects import lists, tensor
 from tfc.dialects.core import UNKNOWN, Size, Value, VerifyError, as_size, i32, i64
 from tfc.frontends.tensorflow import regions
-from tfc.frontends.tensorflow.items import Item, Known, Unreachable, describe
+from tfc.frontends.tensorflow.items import Item, Known, describe
 from tfc.frontends.tensorflow.ops import operands
 from tfc.frontends.tensorflow.sequences import NOTHING, TensorList
 from tfc.frontends.tensorflow.state import StatefulNode, stateful
-
-
-@dataclass(frozen=True)
-class Optional:
-    is_present: Value
-    components: tuple[Item, ...] | None
+from tfc.frontends.tensorflow.stateful.optionals import Optional
 
 
 def _list(node: StatefulNode, position: int = 0) -> TensorList:
@@ -153,42 +148,18 @@ def _concat(node: StatefulNode) -> Item:
     return [joined, tensor.cast(lengths, dtype=i64)]
 
 
-@stateful("OptionalFromValue")
-def _some(node: StatefulNode) -> Item:
-    return Optional(node.builder.constant(True), tuple(map(node.state.dereference, node.inputs)))
-
-
-@stateful("OptionalNone")
-def _none(node: StatefulNode) -> Item:
-    return Optional(node.builder.constant(False), None)
-
-
-@stateful("OptionalHasValue")
-def _has_value(node: StatefulNode) -> Item:
-    return node.item(0, Optional, "an optional").is_present
-
-
-@stateful("OptionalGetValue")
-def _get_value(node: StatefulNode) -> Item:
-    optional, message = node.item(0, Optional, "an optional"), "a value is taken from an optional that has none"
-    if optional.components is None:
-        raise Unreachable(message)
-    tensor.assert_(optional.is_present, message)
-    return optional.components
-
-
 def zeros_like(item: Item) -> Item:
     if isinstance(item, Optional):
-        return Optional(item.is_present, item.components and tuple(map(zeros_like, item.components)))
+        return Optional(item.way, {way: tuple(map(zeros_like, held)) for way, held in item.contents.items()})
     if not isinstance(item, TensorList):
         return tensor.zeros_like(item) if isinstance(item, Value) else item
-    blank = TensorList(item.length, item.dtype, item.declared)
+    blank = TensorList(item.length, item.dtype, item.declared, last_shape=item.last_shape)
     if item.slots is None:
         return blank
     if item.holds_tensors and not lists.is_ragged(item.slots.type):
         return replace(blank, slots=lists.empty(item.builder, item.slots.type.element), contents=NOTHING)
 
-    def clear(index: Value, zeros: TensorList) -> TensorList:
+    def clear(index: Value, zeros: TensorList) -> Item:
         return _where_written(item, index, zeros, lambda element: zeros.set(as_size(index), zeros_like(element)))
 
     return regions.repeat(item.length, blank, clear)
@@ -213,17 +184,19 @@ def add(first: Item, second: Item) -> Item:
 
 
 def _add_optionals(first: Optional, second: Optional) -> Item:
-    if first.components is None or second.components is None:
-        return second if first.components is None else first
-    pairs = list(zip(first.components, second.components, strict=True))
+    def both(way: int) -> Optional:
+        pairs = zip(first.contents[way], second.contents[way], strict=True)
+        return Optional(first.way, {way: tuple(add(*pair) for pair in pairs)})
 
-    def both() -> Optional:
-        return Optional(first.is_present, tuple(add(*pair) for pair in pairs))
+    total = regions.choose(first.way >= 0, first, second)
+    for way in sorted(first.contents.keys() & second.contents.keys()):
+        shared = tensor.eq(first.way, way) & tensor.eq(second.way, way)
+        total = regions.branch(shared, [functools.partial(both, way), functools.partial(_itself, total)])
+    return total
 
-    def either() -> Item:
-        return regions.branch(first.is_present, [lambda: first, lambda: second])
 
-    return regions.branch(first.is_present & second.is_present, [both, either])
+def _itself(item: Item) -> Item:
+    return item
 
 
 def _only_write(source: TensorList) -> tuple[Size, Value] | None:
