@@ -19,7 +19,7 @@ ALIGNMENT = 64
 MAX_DATA_BYTES = 2_000_000_000
 """Code reaches its data by 32-bit offsets."""
 
-PASSES = ("always_inliner", "global_dead_code_eliminate", "sroa", "instruction_combine", "loop_rotate", "simplify_cfg")
+PASSES = ("always_inliner", "global_dead_code_eliminate", "sroa", "loop_rotate", "simplify_cfg")
 """Kernels come vectorised and unrolled, and instruction selection hoists and merges, so little else pays its time."""
 
 

@@ -269,3 +269,34 @@ def test_an_older_cpu_gets_an_error(tmp_path, compiled_for, emulated, runs):
     build(tmp_path, NEWTON, "graph.o", machine)
     printed = machine.run(tmp_path, NEWTON_CALLER, "graph.o")
     assert printed.startswith("3.000 0.250" if runs else "this CPU lacks instructions of x86-64-v")
+
+
+FILL = """
+func @main(%n: i64) -> (y: f32[?]) {
+  %one = tensor.constant 1.0 : f32
+  %y = tensor.broadcast %one {shape = [%n]}
+  return %y
+}
+"""
+
+FILL_CALLER = """
+#include <stdio.h>
+#include "graph.h"
+
+int main(void) {
+    int64_t counts[] = {INT64_C(1) << 43, INT64_C(1) << 62, 5};
+    graph_context *context = graph_create(1);
+    for (int i = 0; i < 3; i++) {
+        tfc_tensor n = {counts + i, {0}}, y;
+        printf("%d ", graph_main(context, &n, &y));
+    }
+    graph_destroy(context);
+    return 0;
+}
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems promise memory that they do not have")
+def test_a_failed_allocation_leaves_the_context_usable(tmp_path):
+    build(tmp_path, FILL, "graph.o")
+    assert HOST.run(tmp_path, FILL_CALLER, "graph.o") == "3 3 0 "
