@@ -16,11 +16,12 @@ from tfc.backends.llvm.target import host_cpus
 @settings(max_examples=8, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(program=programs)
 def test_generated_programs_keep_their_meaning(cpu, program):
-    assert_properties(program, [cpu])
+    assert_properties(program, [cpu], is_eager=True)
 
 
 @pytest.mark.parametrize("path", sorted(TESTS.glob("generated/*.ir")), ids=lambda path: path.stem)
 def test_program_that_once_went_wrong(path):
     calls = re.findall(r"^// check: (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
     assert calls
-    assert_properties(Program(tfc.load(path), calls))
+    assert_properties(Program(tfc.load(path), calls), host_cpus()[:1])
+    assert_properties(Program(tfc.load(path), calls), host_cpus()[1:], is_eager=True)

@@ -13,7 +13,7 @@ import numpy as np
 from tfc.check.rounding import Finding, Verdict, placed
 from tfc.check.runs import Endless, Outcome, WideRun, is_float
 from tfc.dialects import ad
-from tfc.dialects.core import Array, Module, Op, RunError
+from tfc.dialects.core import Array, Module, Op, Region, RunError
 from tfc.pipeline import Pass
 
 STEPS = (1e-5, 1e-7, 1e-3)
@@ -27,15 +27,20 @@ def check_gradients(
 ) -> list[Finding]:
     """For each argument of each gradient that ran, the worst that was found."""
     run = _GradientRun(module, trips, passes)
-    run.call(entry, arguments)
+    if any(op.definition is ad.grad_op for function in module.functions.values() for op in function.body.walk()):
+        run.call(entry, arguments)
     return list(run.findings.values())
 
 
-def _is_overridden(op: Op) -> bool:
-    """Whether the program asks for something other than the true derivative."""
-    regions = [*op.regions, *([op.attrs["callee"].body] if "callee" in op.attrs else [])]
-    is_custom = op.name.startswith("ad.") and op.definition is not ad.grad_op
-    return is_custom or any(_is_overridden(inner) for region in regions for inner in region.ops)
+def _is_overridden(region: Region, is_inner: bool = False) -> bool:
+    """Whether the program may ask for something other than the true derivative, in a way that cannot be followed."""
+    for op in region.ops:
+        inner = [*op.regions, *([op.attrs["callee"].body] if "callee" in op.attrs else [])]
+        if op.definition is ad.custom_op or (op.definition is ad.stop and is_inner):
+            return True
+        if any(_is_overridden(each, is_inner or op.definition is ad.grad_op) for each in inner):
+            return True
+    return False
 
 
 class _GradientRun(WideRun):
@@ -43,27 +48,35 @@ class _GradientRun(WideRun):
         super().__init__(module, trips, passes)
         self.findings: dict[tuple[Op, int], Finding] = {}
         self.visits: Counter[Op] = Counter()
+        self.stops: Counter[Op] = Counter()
+        self.stopped: dict[tuple[Op, int], Any] = {}
         self.random = np.random.default_rng(0)
-        self.largest = 0.0
-        """The greatest magnitude met, beside which a small step is lost."""
+        self.magnitudes: list[float] | None = None
+        """While this is a list, it takes each value's greatest magnitude, beside which a small step is lost."""
 
     def step(self, op: Op, operands: list[Any]) -> Sequence[Any]:
+        if op.definition is ad.stop:
+            # What is stopped keeps the value that it had before the arguments moved.
+            self.stops[op] += 1
+            return [self.stopped.setdefault((op, self.stops[op]), operands[0])]
         results = super().step(op, operands)
-        for result in filter(is_float, results):
-            self.largest = float(np.max(abs(result), where=np.isfinite(result), initial=self.largest))
+        if self.magnitudes is not None:
+            self.magnitudes += [abs(x[np.isfinite(x)]).max(initial=0) for x in results if is_float(x)]
         if op.definition is ad.grad_op and self.visits[op] < VISITS:
             self.visits[op] += 1
+            outer, self.stopped = (self.stops, self.stopped), {}
             for position, gradient in enumerate(results[-len(operands) :]):
                 name = op.regions[0].arguments[position].name or op.operands[position].name
                 subject = placed(f"the gradient for {f'%{name}' if name else f'argument {position + 1}'}", op)
                 latest = Finding(subject, *self.compare(op, operands, position, gradient))
                 earlier = self.findings.get((op, position), latest)
                 self.findings[op, position] = max(earlier, latest, key=lambda each: list(Verdict).index(each.verdict))
+            self.stops, self.stopped = outer
         return results
 
     def value(self, op: Op, operands: Sequence[Array]) -> tuple[Array, object]:
         """What the region yields, and the decisions that it made on the way."""
-        outer, self.outcome = self.outcome, Outcome()
+        outer, self.outcome, self.stops = self.outcome, Outcome(), Counter()
         try:
             return self.run(op.regions[0], operands)[0], self.outcome.decisions
         except (RunError, Endless):
@@ -73,18 +86,16 @@ class _GradientRun(WideRun):
 
     def compare(self, op: Op, operands: list[Array], position: int, gradient: Array) -> tuple[Verdict, str]:
         """Along one random direction. Only two step sizes that agree with each other can overrule the gradient."""
-        if _is_overridden(op):
-            return Verdict.INCONCLUSIVE, "its region stops or replaces a derivative"
         x = operands[position]
         direction = self.random.uniform(0.5, 1, x.shape) * self.random.choice([-1, 1], x.shape) * (abs(x) + 0.01)
         claimed, size = float(np.sum(gradient * direction)), float(np.sum(abs(gradient * direction)))
         # Derivative rules hold constants that are rounded to the program's own types.
         types = {result.dtype for inner in op.regions[0].walk() for result in inner.results if result.dtype.is_float}
         tolerance = max([TOLERANCE, *(8 * float(np.finfo(dtype.numpy).eps) for dtype in types)])
-        outer, self.largest = self.largest, 0
+        outer, self.magnitudes = self.magnitudes, [0]
         middle, decisions = self.value(op, operands)
-        rounding = 1e-14 * (float(np.sum(abs(middle))) + self.largest)
-        self.largest = max(outer, self.largest)
+        rounding = 1e-14 * (float(np.sum(abs(middle))) + float(max(self.magnitudes)))
+        self.magnitudes = outer
         slopes: list[float] = []
         for step in STEPS:
             (above, decided_above), (below, decided_below) = (
@@ -99,6 +110,8 @@ class _GradientRun(WideRun):
                 return Verdict.AGREES, ""
             is_smooth = decided_above == decisions == decided_below and abs(ahead - behind) < abs(slope - claimed) / 4
             slopes += [slope] if is_smooth and abs(slope - claimed) > noise else []
+        if _is_overridden(op.regions[0]):
+            return Verdict.INCONCLUSIVE, "it is not the true derivative, but the program has rules of its own"
         for low, high in pairwise(sorted(slopes)):
             if high - low <= min(abs(low), abs(low - claimed)) / 100 and math.isfinite(claimed):
                 return Verdict.DIFFERS, f"its slope along a random line is {claimed:.6g}; differences give {low:.6g}"

@@ -16,6 +16,7 @@ from tfc.dialects.tensor import functions
 
 APPROXIMATE = {op for op in vars(functions).values() if isinstance(op, tensor.Elementwise)} - {tensor.sqrt}
 ROUNDING = {tensor.add, tensor.sub, tensor.mul, tensor.div, tensor.scale, tensor.sqrt, tensor.mod, tensor.cast}
+WILD = (math.inf, 1, math.nan)
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -90,7 +91,7 @@ class JitteredRun(WatchedRun):
             is_unstable = np.isinf(magnitude)
         moved = self.move(x, magnitude * (2 + math.sqrt(self.terms(op, operands) / x.size) / 4), chance)
         # Where some order overflows or underflows on the way, any result may come.
-        return np.where(is_unstable, math.nan if self.direction > 0 else 1, moved).astype(x.dtype)
+        return np.where(is_unstable, self.direction * WILD[self.seed % len(WILD)], moved).astype(x.dtype)
 
     def on_magnitudes(self, op: Op, operands: list[Any], low: float, high: float) -> Sequence[Any]:
         """The op again, on the clipped magnitudes of its terms. Zeros, infinities and NaNs are exact, and drop out."""

@@ -18,9 +18,9 @@ from tfc.dialects import func, tensor
 from tfc.dialects.core import Builder, DType, Module, Symbol, TensorType, f32, f64, i32, i64, product
 from tfc.dialects.core.sizes import substitute
 
-FIXED_SIZES = [1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 16, 17, 24, 32, 33, 48, 70, 130]
+FIXED_SIZES = [1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 16, 17, 24, 32, 33, 48, 64, 70, 130, 530]
 SMALL_SIZES, LARGE_SIZES = [0, 1, 1, 2, 3, 4, 5, 7, 9], [1, 3, 15, 16, 31, 64, 65, 100, 257, 600, 1100, 20_011]
-MAX_FIXED_ELEMENTS, MAX_ELEMENTS = 60_000, 500_000
+MAX_FIXED_ELEMENTS, MAX_ELEMENTS = 40_000, 200_000
 
 
 class Maker:
@@ -166,9 +166,11 @@ def _call(maker, module, choices, style):
     sizes = {name: maker.pick(choices) for name in "ABC"}
 
     def evaluate(size):
-        return substitute(size, lambda symbol: sizes.get(symbol.name, max(*sizes.values(), 8)))
+        return substitute(size, lambda symbol: sizes.get(symbol.name, max(*sizes.values(), 4)))
 
-    while max(math.prod(map(evaluate, shape)) for shape in shapes) > MAX_ELEMENTS and max(sizes.values()) > 2:
+    while max(math.prod(map(evaluate, shape)) for shape in shapes) > MAX_ELEMENTS:
+        if max(sizes.values()) <= 2:
+            return None
         name = maker.pick(sizes)
         sizes[name] -= sizes[name] // 3
     return " ".join([style, str(maker.rng.randrange(1000)), *(f"{name}={size}" for name, size in sizes.items())])
@@ -178,7 +180,7 @@ def make_program(seed, recipe):
     maker = Maker(seed)
     module = maker.module(recipe)
     kinds = [(SMALL_SIZES[1:], "rough"), (SMALL_SIZES, "wild"), (LARGE_SIZES, maker.pick(["plain", "rough"]))]
-    return Program(module, [_call(maker, module, *kind) for kind in kinds])
+    return Program(module, [line for kind in kinds if (line := _call(maker, module, *kind))])
 
 
 _seeds = st.integers(0, 2**32 - 1)

@@ -1,15 +1,27 @@
 """What must hold for every program."""
 
+from contextlib import nullcontext
+from unittest import mock
+
 from support.generator import arguments_for
 
 import tfc
+from tfc.backends.llvm.kernels import tuning
 from tfc.check import Checker, Verdict
 from tfc.check.kernels import call_native
 from tfc.check.runs import Run
 
+EAGER = {"MIN_PARALLEL_WORK": 4, "BLOCK_WORK": 60, "PARTIAL_WORK": 24, "PANEL_DEPTH": 6, "SMALL_OPERAND": 64}
+"""With this tuning, small tensors are cut into blocks and shared among threads as large ones are."""
 
-def assert_properties(program, cpus=()):
+
+def assert_properties(program, cpus=(), is_eager=False):
     """Gives a letter for each call: "." if all agreed, "!" if it failed everywhere, "?" if rounding left a doubt."""
+    with mock.patch.multiple(tuning, **EAGER) if is_eager else nullcontext():
+        return _assert_properties(program, cpus)
+
+
+def _assert_properties(program, cpus):
     checker = Checker(program.module, cpus=cpus, guard_pages=True)
     assert not checker.breakage, f"lowering: {checker.breakage}"
     lowered, letters = checker.stages[-1][1], ""

@@ -102,7 +102,7 @@ def broadcast(m):
     shape = [*m.shape(m.pick([0, 1])), *(m.pick(m.sizes) if size == 1 else size for size in x.shape)]
     if x.rank and m.chance(0.3):  # A size that is 1 only at run time.
         x = t.slice_axis(x, 0, 0, t.minimum(m.builder.size(x.shape[0]), m.builder.size(m.pick([1, x.shape[0]]))))
-    return t.broadcast(x, shape=shape)
+    return t.broadcast(x, shape=shape) if m.fits(shape) else None
 
 
 def _span(m, size):

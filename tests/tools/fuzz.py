@@ -38,7 +38,8 @@ def fuzz(count=20_000, first_seed=0):
         next(tried)
         latest.write_text(text := str(program), encoding="utf-8")
         faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
-        letters.update(assert_properties(program, [host_cpus()[len(text) % len(host_cpus())]]))
+        is_eager, cpu = divmod(len(text) % (2 * len(host_cpus())), len(host_cpus()))
+        letters.update(assert_properties(program, [host_cpus()[cpu]], is_eager))
 
     try:
         holds()
