@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from tfc.dialects.core import CompileError, Function, Module, VerifyError, suggest, verify
+from tfc.lowering import loops
 from tfc.lowering.autodiff import differentiate
-from tfc.lowering.expand import expand_all, expand_unevaluated, inline_calls
+from tfc.lowering.expand import expand_all, expand_underived, expand_unevaluated, inline_calls
 from tfc.lowering.fusion import fuse, separate_checks
 from tfc.lowering.simplify import simplify
 
@@ -16,8 +17,17 @@ PASSES: dict[str, Pass] = {
     "inline": inline_calls,
     "simplify": simplify,
     "differentiate": differentiate,
+    "count-trips": loops.count_trips,
+    "bypass-writes": loops.bypass_writes,
+    "lists-to-rows": loops.lists_to_rows,
+    "hoist": loops.hoist_invariants,
+    "batch-projections": loops.batch_projections,
+    "narrow-contractions": loops.narrow_contractions,
+    "defer-products": loops.defer_products,
+    "expand-underived": expand_underived,
     "expand-unevaluated": expand_unevaluated,
     "expand": expand_all,
+    "shard": loops.shard_loops,
     "checks": separate_checks,
     "fuse": fuse,
 }
@@ -25,7 +35,14 @@ PASSES: dict[str, Pass] = {
 REFERENCE = ("inline", "simplify", "differentiate", "expand-unevaluated", "simplify")
 """What the NumPy backend needs."""
 
-NATIVE = ("inline", "simplify", "differentiate", "expand", "simplify", "checks", "fuse")
+NATIVE = (
+    *("inline", "expand-underived", "simplify"),
+    # Loops are optimised on both sides of differentiation: what leaves a loop first has its gradient outside it too.
+    *("count-trips", "bypass-writes", "lists-to-rows", "hoist", "batch-projections"),
+    "differentiate",
+    *("bypass-writes", "lists-to-rows", "narrow-contractions", "hoist", "batch-projections", "defer-products"),
+    *("expand", "simplify", "shard", "checks", "fuse"),
+)
 """What the LLVM backend needs."""
 
 

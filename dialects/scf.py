@@ -24,6 +24,7 @@ from tfc.dialects.core import (
     bool_,
     declared_type,
 )
+from tfc.dialects.core.attributes import BOOL
 from tfc.dialects.core.sizes import symbols
 from tfc.dialects.core.types import join, map_sizes
 
@@ -139,9 +140,11 @@ def _case_rule(typing: Typing) -> list[Type]:
 
 for_op = OpDef(
     "scf.for",
-    "runs its body for each index from the first bound to below the second, carrying values",
+    "runs its body for each index from the first bound to below the second, carrying values; `parallel` promises "
+    "that each trip only writes a part of the carries that no other touches",
     _for_rule,
     at_least(2),
+    {"parallel": BOOL.optional(False)},
     build_regions=_build_for,
     terminators=("scf.yield",),
 )

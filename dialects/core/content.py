@@ -19,7 +19,9 @@ def as_size(value: Value) -> Size:
     if value.is_list or value.rank or not value.dtype.is_integer:
         raise VerifyError(f"a size must be an integer scalar, found {value.type}")
     if value.content is None:
-        value.content = np.array(Symbol(value).size, object)
+        symbol = Symbol(value)
+        symbol.is_nonnegative = value.op is not None and value.op.definition.is_nonnegative(value.op)
+        value.content = np.array(symbol.size, object)
     size: Size = value.content.item()
     return size
 

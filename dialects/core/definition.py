@@ -157,6 +157,8 @@ class OpDef:
 
     can_fail: Callable[[Op], bool] = never
     """Whether the data, as opposed to the sizes, can make it fail."""
+    is_nonnegative: Callable[[Op], bool] = never
+    """Whether its result, an integer scalar, is evidently not negative."""
     has_effects: bool = False
     is_constant: bool = False
     is_unique: bool = False

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 if TYPE_CHECKING:
     from tfc.dialects.core.ir import Value
 
+TYPICAL_SIZE = 64
+
 _serials = itertools.count()
 
 
@@ -18,13 +20,14 @@ class Symbol:
     Only a function's arguments give symbols a name. The others print as `?` in types.
     """
 
-    __slots__ = ("axis", "name", "serial", "value")
+    __slots__ = ("axis", "is_nonnegative", "name", "serial", "value")
     value: Value
 
     def __init__(self, value: Value | None = None, axis: int | None = None, name: str = "") -> None:
         if value is not None:
             self.value = value
         self.axis = axis
+        self.is_nonnegative = axis is not None
         self.name = name
         self.serial = next(_serials)
 
@@ -119,7 +122,7 @@ def is_spelt(size: Size) -> bool:
 def is_nonnegative(size: Size) -> bool:
     """Whether `size >= 0` whatever the symbols are. False means only that it cannot be shown."""
     return all(
-        factor >= 0 and all(symbol.axis is not None for symbol in monomial) for monomial, factor in terms(size).items()
+        factor >= 0 and all(symbol.is_nonnegative for symbol in monomial) for monomial, factor in terms(size).items()
     )
 
 
@@ -134,6 +137,11 @@ def substitute(size: Size, meaning: Callable[[Symbol], Any]) -> Any:
             term = meaning(symbol) * term
         total = term + total
     return total
+
+
+def typical(size: Size) -> int:
+    """A guess at a size, for choices that are made ahead of time and change only the speed."""
+    return abs(int(substitute(size, lambda symbol: TYPICAL_SIZE)))
 
 
 def product(sizes: Iterable[Size]) -> Size:

@@ -62,6 +62,10 @@ def _fold_extreme(sign: int, op: Op) -> Value | None:
     return second if sizes and is_nonnegative(sign * (sizes[1] - sizes[0])) else None
 
 
+def _has_floor(op: Op) -> bool:
+    return op.result.dtype is i64 and any(x.constant is not None and x.constant >= 0 for x in op.operands)
+
+
 def _fold_quotient(op: Op) -> Value | None:
     sizes = _known_sizes(op)
     if sizes and isinstance(sizes[1], int) and (quotient := divide_exactly(*sizes)) is not None:
@@ -185,6 +189,7 @@ maximum = define(
     None,
     vjp=_extreme_vjp,
     fold=partial(_fold_extreme, 1),
+    is_nonnegative=_has_floor,
 )
 minimum = define(
     "min",

@@ -11,10 +11,10 @@ from tfc.backends.llvm.kernels import access, tuning
 from tfc.backends.llvm.kernels.accumulate import Accumulator, combine
 from tfc.backends.llvm.kernels.body import VectorBody
 from tfc.backends.llvm.kernels.frame import Extra, Frame, Kernel
-from tfc.backends.llvm.kernels.nest import Axis, Nest, Store, typical
+from tfc.backends.llvm.kernels.nest import Axis, Nest, Store
 from tfc.dialects import kernel, tensor
 from tfc.dialects.core import Size, product
-from tfc.dialects.core.sizes import divide_exactly
+from tfc.dialects.core.sizes import divide_exactly, typical
 
 
 def build_loops(unit: Unit, nest: Nest) -> Kernel:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from tfc.backends.llvm.kernels.tuning import TYPICAL_SIZE
 from tfc.dialects import kernel, tensor
 from tfc.dialects.core import Op, Size, Symbol, Value, as_size, product
-from tfc.dialects.core.sizes import from_terms, substitute, symbols, terms
+from tfc.dialects.core.sizes import from_terms, symbols, terms, typical
 from tfc.dialects.tensor.layout import flat_index
 
 
@@ -28,10 +27,6 @@ class Store:
     values: tuple[Value, ...]
     combine: str
     offset: Size
-
-
-def typical(size: Size) -> int:
-    return abs(int(substitute(size, lambda symbol: TYPICAL_SIZE)))
 
 
 class Nest:

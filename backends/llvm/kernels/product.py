@@ -11,13 +11,13 @@ from tfc.backends.llvm.code import NULL, Code, Int, Reg, Unit, literal, word
 from tfc.backends.llvm.elementwise import register_type
 from tfc.backends.llvm.kernels import tiles, tuning
 from tfc.backends.llvm.kernels.frame import Extra, Frame, Kernel
-from tfc.backends.llvm.kernels.nest import Axis, Nest, typical
+from tfc.backends.llvm.kernels.nest import Axis, Nest
 from tfc.backends.llvm.memory import data_of
 from tfc.backends.llvm.runtime import Status
 from tfc.backends.llvm.target import InstructionSet
 from tfc.dialects import kernel
 from tfc.dialects.core import Array, Size, Value, f32, f64, product
-from tfc.dialects.core.sizes import substitute, symbols
+from tfc.dialects.core.sizes import substitute, symbols, typical
 
 
 @dataclass(frozen=True)

@@ -43,5 +43,3 @@ WIDE_BODY = 24
 
 MAX_UNROLLED_OPS = 40
 GATHER_COST = 24
-TYPICAL_SIZE = 64
-"""Stands for an unknown size wherever code is chosen ahead of time."""
