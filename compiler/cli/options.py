@@ -25,7 +25,8 @@ from tfc.cli.terminal import progress
 from tfc.cli.values import rank_of, read_assignments
 from tfc.dialects.core import Module
 from tfc.files import decode
-from tfc.loading import COMPILED_SUFFIXES, load_module
+from tfc.loading import COMPILED_SUFFIXES, is_tensorflow, load_module
+from tfc.pipeline import run_passes
 
 STDIN = "<stdin>"
 
@@ -55,6 +56,10 @@ class Source:
     def is_compiled(self) -> bool:
         return self.path.suffix.lower() in COMPILED_SUFFIXES
 
+    @property
+    def is_tensorflow(self) -> bool:
+        return not self.is_stdin and is_tensorflow(self.path)
+
     def given_options(self) -> list[str]:
         return [f"--{field.name}" for field in fields(self)[1:] if getattr(self, field.name)]
 
@@ -82,6 +87,11 @@ class Source:
             if self.grad is not None:
                 module = api.grad(module, self.grad, self.wrt, remat=self.remat, entry=self.entry)
         return module
+
+    def load_for_reading(self) -> Module:
+        """The module, less the dead ops that importing a graph leaves behind. Text IR stays as it was written."""
+        module = self.load()
+        return run_passes(module, ["simplify"], self.entry) if self.is_tensorflow else module
 
 
 def split_list(context: click.Context, parameter: click.Parameter, given: Sequence[str]) -> list[str] | None:

@@ -10,7 +10,6 @@ from tfc.cli import options
 from tfc.cli.terminal import print_json, print_table, progress
 from tfc.dialects.core import Error
 from tfc.files import write_files
-from tfc.loading import is_tensorflow
 from tfc.show.drawing import to_svg
 from tfc.show.page import to_html
 from tfc.show.summary import Row, summarise
@@ -46,7 +45,7 @@ def _draw(source: options.Source, output: Path) -> None:
     suffix = output.suffix.lower()
     if suffix not in (".svg", ".html"):
         raise click.UsageError(f"-o takes an .svg or .html file, found {output}")
-    module = source.load()
+    module = source.load_for_reading()
     with progress(f"drawing {source.path}"):
         if suffix == ".html":
             contents = to_html(module, source.entry, source.path.name).encode(errors="replace")
@@ -56,14 +55,14 @@ def _draw(source: options.Source, output: Path) -> None:
 
 
 def _tables(source: options.Source) -> dict[str, list[Row]]:
-    if not is_tensorflow(source.path) or not source.path.exists():
-        module = source.load()
+    if not source.is_tensorflow or not source.path.exists():
+        module = source.load_for_reading()
         return summarise(module, module.entry(source.entry))
     from tfc.frontends.tensorflow import summarise_model
 
     tables = summarise_model(source.path, signature=source.signature, outputs=source.outputs)
     try:
-        module = source.load()
+        module = source.load_for_reading()
     except Error as error:
         return tables | {"cannot be imported": [{"reason": line} for line in str(error).split("\n")]}
     return {"inputs": [], "outputs": []} | tables | summarise(module, module.entry(source.entry))

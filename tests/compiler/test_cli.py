@@ -75,6 +75,15 @@ def test_import_takes_the_options_of_load():
     assert "%x: f32[B]" in invoke("import newton.ir --inputs 'x=f32[B]' --outputs root").stdout
 
 
+def test_an_imported_model_has_no_dead_ops_and_runs_as_the_original():
+    shutil.copy(TESTS.parent / "examples" / "c" / "lstm.pb", "lstm.pb")
+    np.savez("inputs.npz", x=np.linspace(0, 1, 12).reshape(1, 3, 4), h=np.zeros((1, 8)), c=np.ones((1, 8)))
+    text = invoke("import lstm.pb").stdout
+    assert "transpose/perm" not in text
+    original = invoke("run lstm.pb inputs.npz --backend numpy").stdout
+    assert invoke("run - inputs.npz --backend numpy", input=text).stdout == original
+
+
 def test_verify_quotes_the_line():
     assert invoke("verify newton.ir").output == ""
     assert invoke("verify -", 1, input="func @main(%x: f32) {\n  %y = tensor.neg %z // \x1b[2J\n}").stderr == (
