@@ -31,3 +31,8 @@ def store(code: Code, value: Reg, address: Reg, mask: Reg | None) -> None:
         return
     name = f"llvm.masked.{'scatter' if address.lanes else 'store'}.{mangle(value.type)}.{mangle(address.type)}"
     code.external("void", name, value, address, mask or literal(address.type_like("i1"), 1))
+
+
+def prefetch(code: Code, address: Reg) -> None:
+    """Asks for a cache line that is about to be written. Any address is harmless."""
+    code.external("void", "llvm.prefetch.p0", address, *(literal("i32", flag) for flag in (1, 3, 1)))

@@ -79,15 +79,17 @@ def sweep(unit: Unit, tile: Tile, depth: int) -> Reg:
     def tiles(height: int, first: Reg) -> Reg:
         def one(top: Reg) -> list[Reg]:
             source = code.offset(left, tile.element, code.mul(top, left_stride))
-            _, *totals = sum_over(
-                0, height, source, [panel, *[Reg(tile.type, "zeroinitializer")] * height * tile.vectors]
-            )
             starts = [
                 code.offset(result, tile.element, code.mul(code.add(top, at), result_stride)) for at in range(height)
             ]
             places = [
                 (code.offset(start, tile.type, number), mask) for start in starts for number, mask in enumerate(masks)
             ]
+            for address, _ in places:
+                access.prefetch(code, address)
+            _, *totals = sum_over(
+                0, height, source, [panel, *[Reg(tile.type, "zeroinitializer")] * height * tile.vectors]
+            )
 
             def added() -> list[Reg]:
                 return [
