@@ -12,6 +12,11 @@ from typing import NamedTuple
 from tfc.backends.llvm.target import Target
 from tfc.dialects.core import Array
 
+# Several of LLVM's passes take quadratic time, so a function past these lengths is not optimised. Its kernels still are.
+MAX_BLOCK_LINES = 100
+MAX_OPTIMISED_STRAIGHT = 2500
+MAX_OPTIMISED_LINES = 50_000
+
 
 class Reg(NamedTuple):
     """An LLVM value: a register, a global or a literal. It prints with its type, as operands are written."""
@@ -94,6 +99,7 @@ class Unit:
     def add(self, code: Code, name: str = "", attributes: str = "") -> Reg:
         """Defines an internal function. Without a name it gets one, and equal functions are defined once."""
         head = f"define internal {code.returns} {{name}}"
+        attributes = "noinline optnone" if code.is_huge else attributes
         rest = f"({', '.join(code.declared)}) {attributes} #0 {{\n{code.text()}\n}}"
         if not name:
             return self._once("code", rest, head)
@@ -119,6 +125,7 @@ class Code:
         self._count = 0
         self._known: ChainMap[str, Reg] = ChainMap()
         self._scratch_words = 0
+        self._block_start = self._straight_start = self._longest_straight = 0
 
     def text(self) -> str:
         scratch = [f"  %scratch = alloca i64, i32 {self._scratch_words}, align 64"] if self._scratch_words else []
@@ -268,6 +275,19 @@ class Code:
     def _start(self, label: str) -> None:
         self.block = label
         self.lines.append(f"{label}:")
+        self._block_start = self._straight_start = len(self.lines)
+
+    def cut_long_block(self) -> None:
+        if len(self.lines) - self._block_start > MAX_BLOCK_LINES:
+            start, label = self._straight_start, self.fresh("more")
+            self.jump(label)
+            self._start(label)
+            self._straight_start = start
+            self._longest_straight = max(self._longest_straight, len(self.lines) - start)
+
+    @property
+    def is_huge(self) -> bool:
+        return self._longest_straight > MAX_OPTIMISED_STRAIGHT or len(self.lines) > MAX_OPTIMISED_LINES
 
     def jump(self, label: str) -> None:
         self.do(f"br label %{label}")

@@ -81,6 +81,7 @@ class Emitter:
                 if value in dying or uses[value] > 1:
                     self.launcher.release(scope.held[value].owner)
             drop_unused(op.results)
+            self.code.cut_long_block()
         self.launcher.flush()
         scope.dying = yielded & mine
         for value in region.results:

@@ -81,7 +81,7 @@ class JitteredRun(WatchedRun):
             return x
 
         def redo(low: float, high: float) -> Array:
-            return self.on_magnitudes(op, operands, low, high)[position].astype(np.float64)
+            return np.asarray(self.on_magnitudes(op, operands, low, high)[position], np.float64)
 
         if how == "mul":
             magnitude = np.abs(np.nan_to_num(x, posinf=0, neginf=0), dtype=np.float64)

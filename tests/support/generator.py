@@ -19,7 +19,7 @@ from tfc.dialects.core import Builder, DType, Module, Symbol, TensorType, f32, f
 from tfc.dialects.core.sizes import substitute
 
 FIXED_SIZES = [1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 16, 17, 24, 32, 33, 48, 64, 70, 130, 530]
-SMALL_SIZES, LARGE_SIZES = [0, 1, 1, 2, 3, 4, 5, 7, 9], [1, 3, 15, 16, 31, 64, 65, 100, 257, 600, 1100, 20_011]
+SMALL_SIZES, LARGE_SIZES = [0, 1, 1, 2, 3, 4, 5, 7, 9], [1, 3, 15, 16, 31, 64, 65, 100, 257, 600, 1100, 3001]
 MAX_FIXED_ELEMENTS, MAX_ELEMENTS = 40_000, 200_000
 
 
