@@ -20,6 +20,9 @@ Structure: TypeAlias = Node | None
 """A nest without its leaves. None stands for a leaf."""
 
 
+_CONTAINERS = (tuple, list, dict, type(None))
+
+
 class Mismatch(Exception):
     """A nest differs from the structure that it should have, at `path`."""
 
@@ -41,7 +44,7 @@ def flatten(tree: Any) -> tuple[list[Any], Structure]:
     leaves = []
 
     def visit(item: Any) -> Structure:
-        if opened := _open(item):
+        if isinstance(item, _CONTAINERS) and (opened := _open(item)):
             kind, children = opened
             return Node(kind, tuple(children), tuple(map(visit, children.values())))
         leaves.append(item)

@@ -91,12 +91,12 @@ def _offsets(rows: Size, columns: Size) -> Value:
 
 
 @implements(np.eye)
-def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Tracer:
-    return array(Tracer(tensor.eq(_offsets(to_size(N), to_size(N if M is None else M)), to_size(k))), dtype)
+def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Tracer:
+    return array(Tracer(tensor.eq(_offsets(to_size(N), to_size(N if M is None else M)), to_size(k))), np.dtype(dtype))
 
 
 @implements(np.identity)
-def identity(n: Any, dtype: Any = float) -> Tracer:
+def identity(n: Any, dtype: Any = None) -> Tracer:
     return eye(n, dtype=dtype)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.special
+from support import numpy_list
 from support.tracing import assert_same, counted
 
 import tfc
@@ -67,7 +68,12 @@ def test_an_expression_in_native_code(line):
 
 def test_the_table_calls_every_function_that_traces():
     names = {function.__name__ for function in FUNCTIONS} - {"getitem", "setitem", "asarray", "empty"}
-    assert [name for name in sorted(names) if f".{name}(" not in TABLE and name != "matrix_transpose"] == []
+    assert [name for name in sorted(names) if f".{name}(" not in TABLE] == []
+
+
+def test_the_documented_list_is_current():
+    page = numpy_list.PAGE.read_text(encoding="utf-8")
+    assert page == numpy_list.current_page(), "run: python tests/support/numpy_list.py"
 
 
 def samples(dtype):
