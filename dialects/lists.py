@@ -31,7 +31,7 @@ from tfc.dialects.core import (
     bool_,
     i64,
 )
-from tfc.dialects.core.attributes import SIZE, SIZES, TYPE
+from tfc.dialects.core.attributes import INT, SIZE, SIZES, TYPE
 from tfc.dialects.core.types import join
 
 Slots = tuple[Any, ...]
@@ -139,6 +139,7 @@ has = OpDef(
     lambda typing: _asks(TensorType(bool_), typing),
     attributes={"index": SIZE},
     evaluate=_has,
+    fold=lambda op: op.result.builder.constant(False) if op.operands[0].made_by(empty_op) else None,
 )
 get = OpDef(
     "list.get",
@@ -236,7 +237,7 @@ unstack: OpDef = OpDef(
     expand=_expand_unstack,
     vjp=lambda op, cotangent, position: stack(cotangent, shape=op.operands[0].shape),
 )
-stack = OpDef(
+stack: OpDef = OpDef(
     "list.stack",
     "the tensor of that shape whose rows are the first elements, with zeros for missing ones",
     _stack_rule,
@@ -245,6 +246,28 @@ stack = OpDef(
     can_fail=always,
     fold=_fold_stack,
     vjp=lambda op, cotangent, position: unstack(cotangent),
+)
+
+
+def _element_size_rule(typing: Typing) -> Type:
+    typing.axes([typing.attrs["axis"]], typing.list(0).leaf.rank)
+    typing.require(typing.tensor(1) == TensorType(i64), "the size must be an i64 scalar")
+    return TensorType(i64)
+
+
+def _fold_element_size(op: Op) -> Value | None:
+    size = op.operands[0].shape[op.attrs["axis"]]
+    return None if size == UNKNOWN else op.result.builder.size(size)
+
+
+element_size = OpDef(
+    "list.element_size",
+    "the elements' size along `axis` if the list's type gives it, or else the second operand",
+    _element_size_rule,
+    2,
+    {"axis": INT},
+    expand=lambda source, measured, axis: measured,
+    fold=_fold_element_size,
 )
 
 

@@ -25,13 +25,17 @@ class Sum:
         else:
             self.dense = term if self.dense is None else _plus(self.dense, term)
 
+    def is_sparse(self, type: Type) -> bool:
+        """Whether it is only patches, once those that tile the value have been joined."""
+        if joined := _joined(self.patches, type):
+            self.dense, self.patches = joined if self.dense is None else self.dense + joined, []
+        return self.dense is None
+
     def total(self, type: Type) -> Value:
         """The sum, which must have a term."""
-        total, patches = self.dense, self.patches
-        if joined := _joined(patches, type):
-            return joined if total is None else total + joined
-        total = total or lists.zero(patches[0].result.builder, type)
-        for patch in patches:
+        total = lists.zero(self.patches[0].result.builder, type) if self.is_sparse(type) else self.dense
+        assert total
+        for patch in self.patches:
             total = _patched(total, patch)
         return total
 

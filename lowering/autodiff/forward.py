@@ -59,7 +59,9 @@ class Forward(Rewriter):
     def record(self, region: Region, held: Sequence[Value], slot: Value) -> list[Value]:
         """The tapes of a region that has just been inlined, with its values in that slot."""
         items = (tape.item for tape in self.tapes.of[region])
-        values = [self.value(item) if isinstance(item, Value) else self.builder.size(self.symbol(item)) for item in items]
+        values = [
+            self.value(item) if isinstance(item, Value) else self.builder.size(self.symbol(item)) for item in items
+        ]
         return [lists.set_(tape, value, index=slot) for tape, value in zip(held, values)]
 
     def record_loop(self, loop: scf.Loop, trips: Value | None = None) -> Sequence[Value]:

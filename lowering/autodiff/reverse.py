@@ -38,13 +38,14 @@ class Reverse:
                     self.step(op)
 
     def step(self, op: Op) -> None:
+        keeps_order = op.definition in (tensor.reshape, tensor.expect)
         if loop := scf.Loop.of(op):
             self.loop(loop)
         elif scf.is_branch(op):
             self.branches(op)
         elif op.definition is ad.custom_op:
             self.give(op.operands[len(op.results) :], self.forward.inline(op.regions[0], *self.take_all(op.results)))
-        elif op.definition in (tensor.reshape, tensor.expect) and self.sums[op.result].dense is None:
+        elif keeps_order and self.sums[op.result].is_sparse(self.forward.type(op.result.type)):
             self.sums[op.operands[0]].patches += self.sums.pop(op.result).patches
         else:
             self.apply_rule(op)

@@ -73,7 +73,9 @@ def _choose_target(function: Function, of: str | None) -> Value:
     return results[floats[0]]
 
 
-def _choose_sources(function: Function, wrt: str | Sequence[str] | None, known: Mapping[str, Value]) -> dict[str, Value]:
+def _choose_sources(
+    function: Function, wrt: str | Sequence[str] | None, known: Mapping[str, Value]
+) -> dict[str, Value]:
     if wrt is None:
         wrt = [name for name in function.argument_names if known[name].dtype.is_float]
     names = list(wrt) if isinstance(wrt, Sequence) and not isinstance(wrt, str) else [wrt]
@@ -93,5 +95,7 @@ def _find_float(function: Function, kind: str, name: object, known: Mapping[str,
         hint = suggest(str(name), known) or f"; choose among: {', '.join(known)}"
         raise GradientError(f"@{function.name} has no {kind} {name!r}{hint}")
     if not known[name].dtype.is_float:
-        raise GradientError(f"{name!r} is {known[name].type}: an integer or bool has no gradient; choose a float {kind}")
+        raise GradientError(
+            f"{name!r} is {known[name].type}: an integer or bool has no gradient; choose a float {kind}"
+        )
     return known[name]

@@ -3,20 +3,20 @@
 import numpy as np
 
 from tfc.backends.numpy.interpreter import interpret
-from tfc.pipeline import NATIVE, REFERENCE, run_passes
 from tfc.dialects import ad, tensor
 from tfc.dialects.core import Builder, Module, Value, parse_type, verify
+from tfc.pipeline import NATIVE, REFERENCE, run_passes
 
-OPTIMISED = NATIVE[: NATIVE.index("checks")]
+OPTIMISED = (*NATIVE[: NATIVE.index("defer-products") + 1], "expand", "simplify")
 STEP = 1e-6
 
 
-def build(body, *types):
+def build(body, *types, variables=()):
     builder = Builder()
     results = body(*[builder.argument(parse_type(type)) for type in types])
     results = [results] if isinstance(results, Value) else list(results)
     arguments, names = [f"x{at}" for at in range(len(types))], [f"y{at}" for at in range(len(results))]
-    module = Module({"main": builder.finish("main", arguments, names, results)})
+    module = Module({"main": builder.finish("main", arguments, names, results)}, dict(variables))
     verify(module)
     return module
 
@@ -70,7 +70,8 @@ def check_gradients(body, types, *cases, order=2, remat=False, pipelines=(REFERE
                 assert [slope.shape for slope in slopes] == [move.shape for move in moves.values()]
                 found = sum((slope * move).sum() for slope, move in zip(slopes, moves.values()))
                 np.testing.assert_allclose(found, (above - below) / (2 * STEP), rtol=1e-5, atol=1e-6, equal_nan=False)
-        body = _scalar_of_gradient(body, remat)
+        # The next order's finite differences run this gradient through the reference pipeline again.
+        body, pipelines = _scalar_of_gradient(body, remat), pipelines[-1:]
 
 
 def _scalar_of_gradient(body, remat):
