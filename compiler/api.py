@@ -102,10 +102,9 @@ def _grad_module(
     from tfc.lowering.autodiff import gradient_function
 
     function = module.entry(entry)
-    floats = [name for name, value in zip(function.argument_names, function.body.arguments) if value.dtype.is_float]
-    of = next(iter(function.result_names), "") if of is None else of
-    _require(of, str, "`of` is the name of one result")
-    return with_function(module, gradient_function(function, of, floats if wrt is None else as_names(wrt), remat))
+    if of is not None:
+        _require(of, str, "`of` is the name of one result")
+    return with_function(module, gradient_function(function, of, None if wrt is None else as_names(wrt), remat))
 
 
 def compile(

@@ -33,6 +33,7 @@ from tfc.dialects.tensor import arithmetic, basics, layout, reductions
 
 COMBINE = choice("set", "add", "mul", "max", "min")
 COMBINERS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+MAX_PAIRED_INDICES = 64
 OUT_OF_RANGE = "an index is out of range for the size {}"
 
 
@@ -56,6 +57,18 @@ def _written_type(typing: Typing, part: Shape) -> TensorType:
     return typing.tensor(0)
 
 
+def _is_last_of_few(op: Op) -> Value | None:
+    """Where a scatter's index does not come again later. Comparing a few in pairs costs less than its whole target."""
+    target, _, indices = op.operands
+    count = indices.type.leaf.count
+    if op.attrs["batch"] or not isinstance(count, int) or count > MAX_PAIRED_INDICES:
+        return None
+    later = indices.builder.constant(np.triu(np.ones((count, count), bool), 1))
+    same = arithmetic.eq(layout.reshape(indices, shape=[count, 1]), layout.reshape(indices, shape=[count]))
+    trailing = [1] * (target.rank - op.attrs["axis"] - 1)
+    return layout.reshape(~reductions.reduce_max(same & later, axes=[1]), shape=[*indices.shape, *trailing])
+
+
 def _write_vjp(read: Callable[[Op, Value], Value], op: Op, cotangent: Value, position: int) -> Value:
     target, values, *indices = op.operands
     combine = op.attrs["combine"]
@@ -70,6 +83,8 @@ def _write_vjp(read: Callable[[Op, Value], Value], op: Op, cotangent: Value, pos
             return write(cotangent, layout.zeros_like(values), "set")
         if not indices:
             return read(op, cotangent)
+        if (is_last := _is_last_of_few(op)) is not None:
+            return arithmetic.select(is_last, read(op, cotangent), 0)
         order = layout.reshape(basics.arange(values.builder, values.type.leaf.count), shape=values.shape)
         last = write(layout.full(values.builder, target.shape, -1, i64), order, "set")
         return arithmetic.select(arithmetic.eq(read(op, last), order), read(op, cotangent), 0)

@@ -9,7 +9,7 @@ from tfc.dialects.core import Function, GradientError, Op, Rewriter, Value, decl
 
 
 def gradient_function(
-    function: Function, of: str | None = None, wrt: str | Sequence[str] | None = None, remat: bool = False
+    function: Function, of: str | None = None, wrt: Sequence[str] | None = None, remat: bool = False
 ) -> Function:
     """The function with a result `d_<name>` after its own for each name in `wrt`.
 
@@ -73,16 +73,13 @@ def _choose_target(function: Function, of: str | None) -> Value:
     return results[floats[0]]
 
 
-def _choose_sources(
-    function: Function, wrt: str | Sequence[str] | None, known: Mapping[str, Value]
-) -> dict[str, Value]:
+def _choose_sources(function: Function, wrt: Sequence[str] | None, known: Mapping[str, Value]) -> dict[str, Value]:
     if wrt is None:
         wrt = [name for name in function.argument_names if known[name].dtype.is_float]
-    names = list(wrt) if isinstance(wrt, Sequence) and not isinstance(wrt, str) else [wrt]
-    if not names:
+    if not wrt:
         raise GradientError(f"a gradient of @{function.name} needs a float argument or variable in wrt=, found none")
     sources = {}
-    for name in names:
+    for name in wrt:
         source = _find_float(function, "argument or variable", name, known)
         if name in sources:
             raise GradientError(f"wrt= names {name!r} twice; name it once")

@@ -64,8 +64,8 @@ class Uses:
 
     def sole(self, value: Value) -> Op | None:
         """The one op that uses the value, if it is in the same region and has one result."""
-        user, *others = self.of[value] or [None]
-        if others or not isinstance(user, Op) or user.regions or len(user.results) != 1:
+        user = self.of[value][0] if len(self.of[value]) == 1 else None
+        if not isinstance(user, Op) or user.regions or len(user.results) != 1:
             return None
         return user if user.result.region is value.region else None
 

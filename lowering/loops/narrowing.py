@@ -35,9 +35,9 @@ def _used_span(value: Value, users: Sequence[Op | Region]) -> Span | None:
         return None
     for axis, whole in enumerate(value.shape):
         ends = [op.attrs["starts"][axis] + size for op in slices for size in (0, op.result.shape[axis])]
-        if isinstance(whole, int) and all(isinstance(end, int) and 0 <= end <= whole for end in ends):
-            if max(ends) - min(ends) < whole:
-                return Span(axis, min(ends), max(ends))
+        is_static = isinstance(whole, int) and all(isinstance(end, int) and 0 <= end <= whole for end in ends)
+        if is_static and max(ends) - min(ends) < whole:
+            return Span(axis, min(ends), max(ends))
     return None
 
 

@@ -50,7 +50,7 @@ class Chain:
             op = value.op
             if op.definition is tensor.slice and op.operands[0].region is not loop.body:
                 sweep = Sweep.of(op, loop)
-                return sweep and Chain(op, sweep, ops[::-1])
+                return Chain(op, sweep, ops[::-1]) if sweep else None
             if not (operand := changing_operand(op, loop)):
                 break
             ops.append(op)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfc.dialects import lists, scf, tensor
-from tfc.dialects.core import Function, ListType, Op, Rewriter, Shape, TensorType, Value
+from tfc.dialects.core import Function, ListType, Op, Region, Rewriter, Shape, TensorType, Value
 from tfc.lowering.loops.analysis import Ranges, Uses, loops_in, stride
 from tfc.lowering.simplify import simplify
 
@@ -47,7 +47,7 @@ def _reads(read: Op, write: Op) -> bool:
 
 
 class _Bypasser(Rewriter):
-    def __init__(self, sources: dict[object, Value]) -> None:
+    def __init__(self, sources: dict[Op | Region, Value]) -> None:
         super().__init__()
         self.sources = sources
 

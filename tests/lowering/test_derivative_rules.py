@@ -49,6 +49,8 @@ CASES = [
     ("tensor.slice", lambda x, y: tensor.slice_axis(x, 1, 2, 2) * tensor.slice_axis(x, 1, 0, 2)),
     *(("tensor.update", partial(update, combine)) for combine in COMBINES),
     *(("tensor.scatter", partial(scatter, combine)) for combine in COMBINES),
+    ("tensor.scatter", lambda x, y: tensor.scatter(x, y, tensor.broadcast_to(indices(x), x.shape), axis=1, batch=1)),
+    ("tensor.scatter", lambda x, y: tensor.scatter(x, tensor.row(y, 0), x.builder.size(1))),
     ("tensor.gather", lambda x, y: tensor.gather(x, indices(x), axis=1)),
     ("tensor.window", lambda x, y: tensor.window(x, **WINDOWS)),
     ("tensor.unwindow", lambda x, y: tensor.unwindow(x, tensor.reshape(y, shape=[y.shape[0], 2, 2]), **WINDOWS)),
