@@ -17,7 +17,7 @@ from tfc.frontends.tensorflow.stateful.variables import VARIABLES, variable_name
 from tfc.frontends.tensorflow.support import describe_unsupported
 from tfc.frontends.tensorflow.translator import Items, UnsupportedOp, translate
 
-MAX_LISTED = 8
+MAX_SHOWN = 8
 
 
 def needed_variables(plan: Plan) -> dict[str, NodeDef]:
@@ -30,7 +30,7 @@ def blank(type: TensorType) -> Array:
 
 
 def listed(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:MAX_LISTED])) + f" and {len(names) - MAX_LISTED} more" * (len(names) > MAX_LISTED)
+    return ", ".join(map(repr, names[:MAX_SHOWN])) + f" and {len(names) - MAX_SHOWN} more" * (len(names) > MAX_SHOWN)
 
 
 class MainFunction:

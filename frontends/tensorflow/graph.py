@@ -114,7 +114,9 @@ def reachable(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]])
     return found
 
 
-def in_order(nodes: Mapping[str, NodeDef], sources: Callable[[NodeDef], Iterable[str]]) -> list[NodeDef]:
+def in_order(
+    nodes: Mapping[str, NodeDef], sources: Callable[[NodeDef], Iterable[str]], allow_cycles: bool = False
+) -> list[NodeDef]:
     """The nodes, each after its sources, and otherwise as near to the order given as can be."""
     order: dict[str, NodeDef] = {}
     for start in nodes:
@@ -126,11 +128,12 @@ def in_order(nodes: Mapping[str, NodeDef], sources: Callable[[NodeDef], Iterable
                 order[name] = nodes[name]
                 continue
             path[name] = pending
-            if source in path:
+            if source not in path:
+                path[source] = iter(sources(nodes[source]))
+            elif not allow_cycles:
                 cycle = [*path][[*path].index(source) :]
                 shown = " <- ".join([*cycle[:8], *["..."] * (len(cycle) > 8), source])
                 nodes[source].refuse(f"the node depends on itself, with no NextIteration in the cycle: {shown}")
-            path[source] = iter(sources(nodes[source]))
     return list(order.values())
 
 

@@ -13,9 +13,9 @@ from typing import NamedTuple, TypeAlias
 from tfc.dialects.core.builder import MAX_DEPTH
 from tfc.frontends.tensorflow.frames import MERGES, SWITCHES
 from tfc.frontends.tensorflow.graph import Graph, NodeDef, Port
+from tfc.frontends.tensorflow.ops.registry import MAX_LISTED
 
 ALL_SWITCHES = (*SWITCHES, "_SwitchN")
-MAX_WAYS = 4096
 
 
 class Selector(NamedTuple):
@@ -61,8 +61,8 @@ def _selector(graph: Graph, switch: NodeDef, positions: Mapping[str, int]) -> Se
     ways = 2 if switch.op in SWITCHES else switch.attrs.get("num_outs")
     if len(switch.inputs) != 2:
         switch.refuse(f"{switch.op} takes 2 inputs, found {len(switch.inputs)}")
-    if not isinstance(ways, int) or not 0 < ways <= MAX_WAYS:
-        switch.refuse(f"num_outs must be from 1 to {MAX_WAYS}, found {ways}")
+    if not isinstance(ways, int) or not 0 < ways <= MAX_LISTED:
+        switch.refuse(f"num_outs must be from 1 to {MAX_LISTED}, found {ways}")
     port = graph.origin(switch.inputs[1])
     return Selector(positions[port.node], port, ways, switch.op not in SWITCHES)
 

@@ -20,6 +20,7 @@ from tfc.frontends.tensorflow.stateful.variables import VARIABLES, variable_name
 
 MAX_INITIALISED = 2**28
 """How many elements the variables that initialisers fill may have between them."""
+MAX_TRIPS = 10_000
 
 # Initialisers draw from the far half of the sequence, so that they share no numbers with the calls that follow.
 _FIRST_DRAW = np.array([0, 2**63], np.uint64)
@@ -43,6 +44,7 @@ def initial_values(
     values = dict(saved)
     if plan.writes and not (checkpoint and saved.keys() >= variables.keys()):
         main = MainFunction(plan, saved, Builder())
+        main.state.limit_trips(MAX_TRIPS)
         main.run({position: constant(main.builder, array) for position, array in enumerate(constants.values())})
         values |= _evaluate(main, {name: value for name, value in main.changed().items() if name in variables}, run)
     values |= saved if checkpoint else {}

@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfc.dialects.core import UNKNOWN, DType, LoadError, Location, TensorType, suggest
 from tfc.frontends.tensorflow.attributes import PartialShape
-from tfc.frontends.tensorflow.frames import ENTERS, EXITS
-from tfc.frontends.tensorflow.graph import Graph, NodeDef, Port
-from tfc.frontends.tensorflow.guards import ALL_SWITCHES
+from tfc.frontends.tensorflow.graph import NodeDef, Port
+from tfc.frontends.tensorflow.guessing import likely_outputs
 from tfc.frontends.tensorflow.models import Endpoint, Model, Signature
-from tfc.frontends.tensorflow.ops.registry import WRITERS
-from tfc.frontends.tensorflow.plans import WHILES
 from tfc.frontends.tensorflow.stateful.sources import PLACEHOLDERS
 from tfc.frontends.tensorflow.stateful.variables import VARIABLES
 
 DEFAULT_SIGNATURE = "serving_default"
 _DECLARING = (*PLACEHOLDERS, "PlaceholderWithDefault", *VARIABLES)
-_HOUSEKEEPING = ("NoOp", "Assert", "PrintV2", "Save", "SaveV2", "SaveSlices", "Restore", "RestoreV2", "RestoreSlice")
-_LEFTOVERS = (*EXITS, *ENTERS, *WHILES, *ALL_SWITCHES, "Shape", "Size", "Rank", "TensorArraySizeV3", "Range")
 
 
 class Declared(NamedTuple):
@@ -112,42 +107,14 @@ class Interface:
         dtype, shape = node.attrs.get("dtype"), node.attrs.get("shape") if node.op in _DECLARING else None
         if shape == () and node.op in ("Placeholder", "Variable") and not self.model.has_scalar_placeholders:
             shape = None
-        if shape is None:
-            keyed = (end.shape for end in self.signature.inputs.values() if end.port == Port(node.name, output))
-            recorded = node.attrs.get("_output_shapes")
-            shape = recorded[output] if isinstance(recorded, tuple) and output < len(recorded) else next(keyed, None)
+        keyed = next((end for end in self.signature.inputs.values() if end.port == Port(node.name, output)), None)
+        dtype = dtype or (keyed.dtype if keyed else _nth(node, "output_types", output))
+        for other in (_nth(node, "_output_shapes", output), _nth(node, "output_shapes", output), keyed and keyed.shape):
+            shape = other if shape is None else shape
         is_shape = isinstance(shape, tuple) and all(isinstance(size, int | None) for size in shape)
         return Declared(dtype if isinstance(dtype, DType | str) else None, shape if is_shape else None)
 
 
-def likely_outputs(graph: Graph) -> list[str]:
-    """The nodes that nothing uses, once training, saving and summaries are set aside. It is only a guess."""
-    chores = [name for name, node in graph.nodes.items() if _is_chore(node)]
-    data = Graph({name: NodeDef(name, node.op, node.inputs) for name, node in graph.nodes.items()})
-    fed = set(data.descendants(name for name, node in graph.nodes.items() if node.op in PLACEHOLDERS))
-    for aside in (set(data.descendants(chores)), set(chores)):
-        kept = [node for name, node in graph.nodes.items() if name not in aside]
-        used = {source for node in kept for source in node.sources}
-        ends = [node for node in kept if node.name not in used and node.op not in (*_DECLARING, "Const")]
-        if names := _best(graph, ends, fed):
-            return names
-    return []
-
-
-def _best(graph: Graph, ends: Iterable[NodeDef], fed: set[str]) -> list[str]:
-    """Prefers what depends on an input, and then what is not left over from a loop or a branch that is used."""
-
-    def rank(node: NodeDef) -> tuple[bool, bool]:
-        source = graph.nodes.get(graph.origin(Port(node.name)).node, node)
-        is_copy = node.op == "Identity" and node.name.startswith("Identity")
-        return node.name in fed, is_copy or (source.op not in (*_LEFTOVERS, *VARIABLES, "ReadVariableOp"))
-
-    ranks = {node.name: rank(node) for node in ends}
-    best = max(ranks.values(), default=None)
-    return [name for name in ranks if ranks[name] == best]
-
-
-def _is_chore(node: NodeDef) -> bool:
-    is_gradient = any(part.startswith("gradients") for part in node.name.split("/")[:-1])
-    is_check = node.op in ("IsVariableInitialized", "VarIsInitializedOp")
-    return is_gradient or is_check or node.op in WRITERS or node.op in _HOUSEKEEPING or node.op.endswith("Summary")
+def _nth(node: NodeDef, attribute: str, output: int) -> Any:
+    listed = node.attrs.get(attribute)
+    return listed[output] if isinstance(listed, tuple) and output < len(listed) else None

@@ -22,7 +22,7 @@ from tfc.frontends.tensorflow.ops.registry import CONVERTERS, OUTPUT_NAMES, WRIT
 from tfc.frontends.tensorflow.sequences import TensorList
 
 Kind = TypeVar("Kind")
-_DRAWS = ("draws",)
+_DRAWS, _TRIPS = ("draws",), ("trips",)
 
 
 class UnsetVariable(LoadError):
@@ -74,6 +74,10 @@ class State:
         self.has_drawn = False
         self.ways: list[int] = []
         """Which branch is being built, of each conditional that is open."""
+
+    def limit_trips(self, count: int) -> None:
+        """Makes the loops that are built from now on fail after this many trips between them."""
+        self.store[_TRIPS] = self.builder.size(count)
 
     def read(self, variable: Variable) -> Value:
         value = self.store.get(variable.key)
@@ -127,6 +131,9 @@ class State:
 
         def trip(state: Item) -> Item:
             self.store = dict(state[1])
+            if _TRIPS in self.store:
+                self.store[_TRIPS] -= 1
+                tensor.assert_(self.store[_TRIPS] >= 0, "its loops have reached the limit on their trips")
             return body(state[0]), self._lasting(before)
 
         def is_carried(path: Path) -> bool:

@@ -10,8 +10,9 @@ from typing import Any
 
 from tfc.dialects.core import DType, LoadError
 from tfc.frontends.tensorflow.graph import Port
+from tfc.frontends.tensorflow.guessing import likely_outputs
 from tfc.frontends.tensorflow.importer import in_file
-from tfc.frontends.tensorflow.interface import Declared, Interface, likely_outputs
+from tfc.frontends.tensorflow.interface import Declared, Interface
 from tfc.frontends.tensorflow.models import Endpoint, read_model
 from tfc.frontends.tensorflow.plans import WHILES, Plan
 from tfc.frontends.tensorflow.stateful.variables import VARIABLES, variable_name

@@ -11,6 +11,10 @@ from tfc.frontends.tensorflow.state import STATEFUL
 CONTROL_OPS = frozenset((*FRAME_OPS, *CALLS, *CASES, *IFS, *WHILES))
 
 
+def supported_ops() -> list[str]:
+    return sorted({*CONVERTERS, *STATEFUL, *CONTROL_OPS})
+
+
 def is_supported(op: str) -> bool:
     return op in CONVERTERS or op in STATEFUL or op in CONTROL_OPS or op == ARGUMENT
 

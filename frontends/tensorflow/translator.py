@@ -10,7 +10,7 @@ from tfc.dialects import tensor
 from tfc.dialects.core import Error, LoadError, Location, Value, bool_
 from tfc.frontends.tensorflow.graph import ARGUMENT, NodeDef, Port
 from tfc.frontends.tensorflow.items import Atom, Item, Unreachable, describe
-from tfc.frontends.tensorflow.ops.registry import CONVERTERS, is_repeatable
+from tfc.frontends.tensorflow.ops.registry import CONVERTERS, MAX_LISTED, is_repeatable
 from tfc.frontends.tensorflow.plans import CASES, IFS, WHILES, Call, Plan
 from tfc.frontends.tensorflow.schedule import Branching, Step
 from tfc.frontends.tensorflow.sequences import TensorList
@@ -21,6 +21,7 @@ MAX_REBUILDS = 40
 """A loop's body is built again until its types settle. This bounds how often the average node may be."""
 _SPARE_STEPS = 20_000
 _AGAIN = -1
+_OUTPUT_COUNTS = ("num", "num_split", "num_partitions")
 
 Items = Mapping[int, Item]
 """A graph's arguments or results, by position. Those that are not needed are left out."""
@@ -132,6 +133,9 @@ class _Run:
         given = StatefulNode(
             self.scope + node.name, node.op, inputs, node.attrs, state.builder, state.draw_key, state, node
         )
+        for name in _OUTPUT_COUNTS:
+            if given.attr(name, 0) > MAX_LISTED:
+                given.refuse(f"the attribute '{name}' asks for more than {MAX_LISTED} outputs, which is the limit")
         if node.op in STATEFUL:
             converted = STATEFUL[node.op](given)
         elif node.op not in CONVERTERS:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -10,6 +11,9 @@ from tfc.dialects import tensor
 from tfc.dialects.core import Builder, LoadError, Location, Shape, Value
 
 REQUIRED: Any = object()
+
+MAX_LISTED = 2**14
+"""How many outputs a node may have, and how many sizes or axes an input may list."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,8 @@ class Node:
         value: Value = self.inputs[position]
         if not value.dtype.is_integer or not value.type.leaf.is_static:
             self.refuse(f"input {position} must hold a known number of integers, found {value.type}")
+        if math.prod(size for size in value.shape if isinstance(size, int)) > MAX_LISTED:
+            self.refuse(f"input {position} may list at most {MAX_LISTED} integers, found {value.type}")
         return tensor.sizes_of(value)
 
     def integers(self, position: int) -> list[int]:
