@@ -69,7 +69,7 @@ class Slot:
         for leaf in leaves:
             array = leaf if type(leaf) is np.ndarray else as_array(leaf)
             if array.dtype not in _SUPPORTED:
-                found = f"elements of {array.dtype}" if hasattr(leaf, "dtype") else f"a {type(leaf).__name__}"
+                found = f"elements of {array.dtype}" if hasattr(leaf, "dtype") else f"{leaf!r:.60}"
                 raise ArgumentError(
                     f"the argument `{self.name}` must hold real numbers and arrays of them, but it has {found}; "
                     "name it in static_argnames, or close over it",

@@ -183,9 +183,8 @@ def scan(
                 leaves, stacked = trees.flatten(pair[1])
                 rows = [lift(leaf) for leaf in leaves]
         if any(UNKNOWN in scf.seen_outside(row.type, body).leaf.shape for row in rows):
-            raise refuse(
-                "scan cannot stack a y whose size may change from step to step; pad it to one size", carry.note
-            )
+            message = "scan cannot stack a y whose size may change from step to step, as that of `x[i : i + 3]` may"
+            raise refuse(f"{message}; give it one size, as in `x[i + np.arange(3)]`", carry.note)
         blanks = [tensor.full(builder, (count, *row.shape), 0, row.dtype) for row in rows]
         with builder.nested(body):
             body.results += [tensor.update_row(builder.argument(ys.type), at, row) for ys, row in zip(blanks, rows)]

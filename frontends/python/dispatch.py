@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -30,8 +29,6 @@ NEUTRAL: dict[str, list[Any]] = {
     "subok": [True, False],
 }
 """The options that change nothing for any function, when they have these values."""
-
-_signature = functools.cache(inspect.signature)
 
 
 def implements(*functions: Callable[..., Any]) -> Callable[[Implementation], Implementation]:
@@ -77,9 +74,9 @@ def _call(name: str, implementation: Callable[..., Any], args: Sequence[Any], kw
         raise refuse(IN_PLACE)
     options = {key: value for key, value in kwargs.items() if key not in NEUTRAL or value not in NEUTRAL[key]}
     try:
-        _signature(implementation).bind(*args, **options)
-    except TypeError as error:
-        known = ", ".join(word for word in _signature(implementation).parameters if word != "ufunc")
-        raise refuse(f"{name} cannot be traced with these arguments ({error}); it takes {known}") from None
-    with user_operation():
-        return implementation(*args, **options)
+        with user_operation():
+            return implementation(*args, **options)
+    except (TypeError, ValueError) as error:
+        # An implementation runs none of the user's code, so the fault is in the arguments.
+        detail = re.sub(r"^\S+\(\) ", "it ", str(error))
+        raise refuse(f"{name} cannot be traced with these arguments: {detail}") from error

@@ -111,6 +111,8 @@ def broadcast(*values: Value) -> list[Value]:
 
 def to_size(size: Any) -> Size:
     if not isinstance(size, Tracer):
+        if not hasattr(size, "__index__"):
+            raise refuse(f"a size or an index must be an integer, found {size!r:.60}")
         return operator.index(size)
     if size.ndim or size.dtype.kind not in "iu":
         raise refuse(f"a size or an index must be an integer scalar, found {size.value.type}")

@@ -49,6 +49,8 @@ MISTAKES = [
     (lambda x: np.sum(x, out=np.zeros(())), "assign the result"),
     (lambda x: np.exp(x, where=x > 0), "np.exp cannot be traced with these arguments.*'where'"),
     (lambda x: np.pad(x, 1, "median"), "mode='median' cannot be traced; it may be 'constant' or"),
+    (lambda x: x.sum(mask=x), "np.sum cannot be traced with these arguments: it got an unexpected keyword"),
+    (lambda x: tfc.zeros(2.5), "must be an integer, found 2.5"),
     (lambda x: x.view(np.int32), "attribute `view` cannot be traced"),
     (lambda x: x * 1j, "expected real numbers"),
     (lambda x: x.astype(complex), "complex128 is not supported"),
