@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tfc.backends.llvm.target import Target
 from tfc.dialects.core import Array
 
-# Several of LLVM's passes take quadratic time, so a function past these lengths is not optimised. Its kernels still are.
+# Several of LLVM's passes take quadratic time, so a function past these lengths is not optimised. Its kernels are.
 MAX_BLOCK_LINES = 100
 MAX_OPTIMISED_STRAIGHT = 2500
 MAX_OPTIMISED_LINES = 50_000

@@ -68,6 +68,9 @@ class JitteredRun(WatchedRun):
         info = np.finfo(x.dtype)
         reach = magnitude * float(info.eps) + float(info.smallest_subnormal)
         moved = x + self.direction * reach * np.where(chance < 0.5, chance - 1, chance)
+        if self.seed % 2 and self.direction < 0:
+            # Where the sign is in doubt, both ends may saturate a later function that 0 does not.
+            moved = np.where(reach > abs(x), 0, moved)
         result: Array = np.where(magnitude == 0, x, moved).astype(x.dtype)
         return result
 

@@ -1,6 +1,5 @@
 """What must hold for every program."""
 
-from contextlib import nullcontext
 from unittest import mock
 
 from support.generator import arguments_for
@@ -10,6 +9,7 @@ from tfc.backends.llvm.kernels import tuning
 from tfc.check import Checker, Verdict
 from tfc.check.kernels import call_native
 from tfc.check.runs import Run
+from tfc.lowering.loops import sharding
 
 EAGER = {"MIN_PARALLEL_WORK": 4, "BLOCK_WORK": 60, "PARTIAL_WORK": 24, "PANEL_DEPTH": 6, "SMALL_OPERAND": 64}
 """With this tuning, small tensors are cut into blocks and shared among threads as large ones are."""
@@ -17,7 +17,9 @@ EAGER = {"MIN_PARALLEL_WORK": 4, "BLOCK_WORK": 60, "PARTIAL_WORK": 24, "PANEL_DE
 
 def assert_properties(program, cpus=(), is_eager=False):
     """Gives a letter for each call: "." if all agreed, "!" if it failed everywhere, "?" if rounding left a doubt."""
-    with mock.patch.multiple(tuning, **EAGER) if is_eager else nullcontext():
+    if not is_eager:
+        return _assert_properties(program, cpus)
+    with mock.patch.multiple(tuning, **EAGER), mock.patch.multiple(sharding, SHARE_ROWS=2, SHARE_ELEMENTS=2):
         return _assert_properties(program, cpus)
 
 

@@ -1,5 +1,7 @@
 """The steps of a generated program. Each takes the `Maker`, builds a few ops, and gives the new values."""
 
+from support.recurrences import recurrence
+
 from tfc.dialects import ad, lists, scf
 from tfc.dialects import tensor as t
 from tfc.dialects.core import UNKNOWN, DType, ListType, TensorType, as_size, bool_, i8, i32, i64, product, u8, u32
@@ -267,29 +269,6 @@ def for_loop(m, recipe):
     return scf.for_(start, stop, _carries(m), m.body(recipe, lambda _, *old: [_successor(m, each) for each in old]))
 
 
-def scan(m, recipe):
-    """The shape of a recurrent net, which the loop passes look for."""
-    xs = m.tensor("f", rank=2)
-    (count, *rows, inputs), (width,) = xs.shape, m.shape(1)
-    if not m.fits((inputs + width, width)) or not m.fits((count, *rows, width)):
-        return None
-    m.spaces += [(count, *rows, inputs + width, width), (count, *[16] * 3)]
-    weights, first = m.like((inputs + width, width), xs.dtype), m.like((*rows, width), xs.dtype)
-    is_backwards, is_listed = m.chance(0.3), m.chance(0.5)
-    history = lists.empty(m.builder, first.type) if is_listed else t.full(m.builder, (count, *first.shape), 0, xs.dtype)
-
-    def finish(index, state, history, total):
-        at = count - 1 - as_size(index) if is_backwards else index
-        joined = t.concat(t.row(xs, at), state, axis=len(rows))
-        new, batch = t.tanh(joined @ weights + m.like(state.shape, xs.dtype)), "abcdef"[: len(rows)]
-        history = lists.set_(history, new, index=at) if is_listed else t.update_row(history, at, new)
-        return [new, history, total + t.contract(joined, new, spec=f"{batch}i,{batch}o->io")]
-
-    stop = m.builder.size(count) if isinstance(count, int) and count < 9 else t.minimum(m.builder.size(count), 5)
-    last, history, total = scf.for_(m.builder.size(0), stop, [first, history, weights], m.body(recipe[:2], finish))
-    return [total, lists.stack(history, shape=(count, *first.shape)) if is_listed else history, last]
-
-
 def _is_positive(x):
     x = lists.length(x) if x.is_list else x
     return t.reduce_max(t.cast(x, dtype=i32), axes=range(x.rank)) > 0
@@ -327,4 +306,4 @@ PLAIN = [
     *[matmul, transpose, reshape, slice_, update, concat, windows, read_list] * 2,
     *[outer, select, cast, broadcast, row, update_row, pad, iota, assertion, new_list, change_list],
 ]
-NESTING = [for_loop, for_loop, scan, while_loop, branch, branch, gradient, gradient]
+NESTING = [for_loop, for_loop, recurrence, recurrence, while_loop, branch, branch, gradient, gradient]
