@@ -89,7 +89,7 @@ VALUES = {
     "linear_space": (lambda a, n: [raw.LinSpace(start=a, stop=2.0, num=n), tf.linspace(a, 3.0, n)], f(), np.int32(5)),
     "data_formats": (lambda x: [raw.DataFormatDimMap(x=x), raw.DataFormatVecPermute(x=x)], ints(-1, 1, 2, 0)),
     "reverse_flags": (lambda x: raw.Reverse(tensor=x, dims=[False, True]), f(2, 3)),
-    "rows_in_place": (lambda x, v: raw.InplaceSub(x=x, i=[2, 0], v=v), f(3, 2), f(2, 2)),
+    "rows_in_place": (lambda x, v: raw.InplaceSub(x=-x, i=[2, 0], v=v), f(3, 2), f(2, 2)),
     "ignored_gather": (
         lambda x, at: tf.gather_nd(x, at, bad_indices_policy="IGNORE"),
         f(2, 3),

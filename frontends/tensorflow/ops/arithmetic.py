@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 
 from tfc.dialects import ad, tensor
-from tfc.dialects.core import DTYPES, DType, Value, bool_, f16, f32, u8
+from tfc.dialects.core import DTYPES, DType, Value, VerifyError, bool_, f16, f32, u8
 from tfc.frontends.tensorflow.ops.operands import element_type, expands, is_symbolic, unstack
 from tfc.frontends.tensorflow.ops.registry import Node
 
@@ -50,6 +50,8 @@ def _unless_zero(x: Value, result: Value) -> Value:
 
 
 def _next_after(x: Value, towards: Value) -> Value:
+    if not x.dtype.is_float:
+        raise VerifyError(f"NextAfter: the inputs must hold floats, found {x.type}")
     bits = tensor.bitcast(x, dtype=DTYPES[f"i{x.dtype.bits}"])
     moved = tensor.bitcast(tensor.select(tensor.eq(x < towards, x > 0), bits + 1, bits - 1), dtype=x.dtype)
     tiniest = float(np.finfo(x.dtype.numpy).smallest_subnormal)

@@ -135,6 +135,8 @@ def _invert_permutation(node: Node, order: Value) -> Value:
 @expands("UnravelIndex")
 def _unravel(node: Node, offsets: Value, dimensions: Value) -> Value:
     shape = operands.sizes(node, dimensions)
+    if not shape:
+        node.refuse("input 1 must hold at least one size")
     tensor.assert_(tensor.all_(offsets < product(shape)), "an index is out of range for the size {}", product(shape))
     return tensor.stack(algorithms.unravel(offsets, shape))
 

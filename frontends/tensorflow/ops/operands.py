@@ -64,10 +64,14 @@ def from_front(node: Node, axis: int, rank: int) -> int:
     return axis % rank
 
 
+def integer(node: Node, value: Value) -> int:
+    scalar(node, value)
+    return integers(node, value)[0]
+
+
 def axis_of(node: Node, value: Value, rank: int) -> int:
     """An input that names one axis."""
-    scalar(node, value)
-    return from_front(node, integers(node, value)[0], rank)
+    return from_front(node, integer(node, value), rank)
 
 
 def require_rank(node: Node, value: Value, lowest: int, *, exactly: bool = False) -> None:

@@ -22,6 +22,8 @@ def _per_channel(node: Node, x: Value, bound: Value) -> Value:
 
 
 def _rounded(node: Node, x: Value, low: Value, high: Value, bits: int) -> Value:
+    if not x.dtype.is_float:
+        node.refuse(f"input 0 must hold floats, found {x.type}")
     is_given = node.attr("range_given", node.op.endswith("V3"))
     if not is_given:
         low, high = (extreme(x, axes=_shared_axes(node, x)) for extreme in (tensor.reduce_min, tensor.reduce_max))
@@ -54,7 +56,7 @@ def _round_to_stated_range(node: Node, x: Value) -> Value:
 
 @expands("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3", "QuantizeAndDequantizeV4")
 def _round_to_range(node: Node, x: Value, low: Value, high: Value, bits: Value | None = None) -> Value:
-    count = operands.integers(node, operands.scalar(node, bits))[0] if bits else node.attr("num_bits", 8)
+    count = operands.integer(node, bits) if bits else node.attr("num_bits", 8)
     passed = tensor.select(_is_inside(node, x, low, high), x, ad.stop(x)) if node.op.endswith("V4") else x
     return with_slope_of(passed, _rounded(node, x, low, high, count))
 

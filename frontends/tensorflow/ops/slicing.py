@@ -130,6 +130,7 @@ def _reverse_flagged(node: Node, x: Value, flags: Value) -> Value:
 
 @expands("ReverseSequence")
 def _reverse_sequences(node: Node, x: Value, lengths: Value) -> Value:
+    operands.require_rank(node, lengths, 1, exactly=True)
     batch, time = (from_front(node, axis, x.rank) for axis in (node.attr("batch_dim", 0), node.attr("seq_dim")))
     order = [batch, time, *(axis for axis in range(x.rank) if axis not in (batch, time))]
     steps, ends = tensor.arange(node.builder, x.shape[time]), tensor.expand_dims(tensor.cast(lengths, dtype=i64), 1)
