@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tfc
+from tfc.backends.llvm.target import host_cpus
 from tfc.dialects import lists, scf
 from tfc.dialects import tensor as t
 from tfc.dialects.core import Builder, Module, TensorType, f32, i32, parse_type
@@ -86,14 +87,15 @@ def random_array(rng, type, sizes):
     return (values / 3 if parsed.dtype.is_float else values * 9).astype(parsed.dtype.numpy)
 
 
+@pytest.mark.parametrize("cpu", host_cpus())
 @pytest.mark.parametrize("name", CASES)
-def test_kernels_match_the_reference_and_ignore_the_thread_count(name):
+def test_kernels_match_the_reference_and_ignore_the_thread_count(name, cpu):
     make, types = CASES[name]
     module, rng = build(make, types), np.random.default_rng(0)
     reference, alone, shared = (
         tfc.compile(module, "numpy"),
-        tfc.compile(module, threads=1),
-        tfc.compile(module, threads=3),
+        tfc.compile(module, threads=1, cpu=cpu),
+        tfc.compile(module, threads=3, cpu=cpu),
     )
     for sizes in SIZES:
         arguments = [random_array(rng, type, dict(zip("MNK", sizes))) for type in types]

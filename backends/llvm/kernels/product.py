@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
@@ -119,14 +120,21 @@ def _height(axis: Axis, kept: Sequence[Axis]) -> int:
     return min(typical(axis.extent), 6) if len(kept) > 1 else 0
 
 
+def _even_share(total: int, most: int) -> int:
+    """The size of the fewest equal pieces, none above `most`, that cover `total`."""
+    return math.ceil(total / math.ceil(total / most))
+
+
 def _choose_tile(isa: InstructionSet, result: Value, columns: Size) -> tiles.Tile:
     heights, lanes = tuning.TILE_ROWS[isa], isa.vector_bytes // result.dtype.bytes
     vectors = max(heights)
+    strips = tuning.PANEL_BYTES // (vectors * isa.vector_bytes)
     if isinstance(columns, int):
         needed = max(-(-columns // lanes), 1)
-        vectors = -(-needed // -(-needed // vectors))
-    is_masked = isa.masked_bytes == 1 or not isinstance(columns, int) or columns % (lanes * vectors) > 0
-    return tiles.Tile(register_type(result.dtype), lanes, vectors, heights[vectors], is_masked)
+        vectors = _even_share(needed, vectors)
+        strips = _even_share(-(-needed // vectors), strips)
+    is_masked = isa.masked_bytes == 1 or not isinstance(columns, int) or columns % (lanes * vectors * strips) > 0
+    return tiles.Tile(register_type(result.dtype), lanes, vectors, heights[vectors], strips, is_masked)
 
 
 class _Builder:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from tfc.backends.llvm.code import Code, Int, Reg, Unit, vector
 from tfc.backends.llvm.elementwise import multiply_add
@@ -21,12 +22,18 @@ class Tile:
     lanes: int
     vectors: int
     rows: int
+    strips: int
+    """How many tiles lie side by side in a panel. They share their rows of the left operand while those are cached."""
     is_masked: bool
     """Whether a panel may have fewer than `width` real columns."""
 
     @property
+    def panel_vectors(self) -> int:
+        return self.vectors * self.strips
+
+    @property
     def width(self) -> int:
-        return self.lanes * self.vectors
+        return self.lanes * self.panel_vectors
 
     @property
     def type(self) -> str:
@@ -34,12 +41,12 @@ class Tile:
 
     @property
     def name(self) -> str:
-        return f"{self.element}.{self.rows}x{self.width}{'.masked' * self.is_masked}"
+        return f"{self.element}.{self.rows}x{self.vectors}x{self.strips}{'.masked' * self.is_masked}"
 
-    def masks(self, code: Code, columns: Reg) -> list[Reg | None]:
-        counts = [code.sub(columns, number * self.lanes) for number in range(self.vectors if self.is_masked else 0)]
+    def masks(self, code: Code, columns: Int, vectors: int) -> list[Reg | None]:
+        counts = [code.sub(columns, number * self.lanes) for number in range(vectors if self.is_masked else 0)]
         masks = [access.first_lanes(code, code.max(code.min(count, self.lanes), 0), self.lanes) for count in counts]
-        return [*masks] or [None] * self.vectors
+        return [*masks] or [None] * vectors
 
 
 def sweep(unit: Unit, tile: Tile, depth: int) -> Reg:
@@ -57,7 +64,6 @@ def sweep(unit: Unit, tile: Tile, depth: int) -> Reg:
     )
     rows, columns, adds = code.parameter("i64"), code.parameter("i64"), code.parameter("i1")
     loops = [(code.parameter("i64"), code.parameter("i64")) for _ in range(depth)]
-    masks = tile.masks(code, columns)
 
     def sum_over(level: int, height: int, source: Reg, carried: Sequence[Reg]) -> Sequence[Reg]:
         if level < depth:
@@ -76,31 +82,32 @@ def sweep(unit: Unit, tile: Tile, depth: int) -> Reg:
                 totals[number] = multiply_add(code, spread, column, totals[number])
         return [code.offset(row, tile.element, panel_stride), *totals]
 
+    def one_tile(height: int, top: Reg, column: Reg) -> None:
+        masks = tile.masks(code, code.sub(columns, column), tile.vectors)
+        offsets = [code.add(code.mul(code.add(top, at), result_stride), column) for at in range(height)]
+        starts = [code.offset(result, tile.element, offset) for offset in offsets]
+        places = [
+            (code.offset(start, tile.type, number), mask) for start in starts for number, mask in enumerate(masks)
+        ]
+        for address, _ in places:
+            access.prefetch(code, address)
+        source, zero = code.offset(left, tile.element, code.mul(top, left_stride)), Reg(tile.type, "zeroinitializer")
+        _, *totals = sum_over(0, height, source, [code.offset(panel, tile.element, column), *[zero] * len(places)])
+
+        def added() -> list[Reg]:
+            return [code.binary("fadd", access.load(code, tile.type, *at), total) for at, total in zip(places, totals)]
+
+        for place, total in zip(places, code.choose(adds, added, lambda: totals)):
+            access.store(code, total, *place)
+
     def tiles(height: int, first: Reg) -> Reg:
-        def one(top: Reg) -> list[Reg]:
-            source = code.offset(left, tile.element, code.mul(top, left_stride))
-            starts = [
-                code.offset(result, tile.element, code.mul(code.add(top, at), result_stride)) for at in range(height)
-            ]
-            places = [
-                (code.offset(start, tile.type, number), mask) for start in starts for number, mask in enumerate(masks)
-            ]
-            for address, _ in places:
-                access.prefetch(code, address)
-            _, *totals = sum_over(
-                0, height, source, [panel, *[Reg(tile.type, "zeroinitializer")] * height * tile.vectors]
+        def across(top: Reg) -> list[Reg]:
+            code.loop(
+                0, columns if tile.strips > 1 else 1, partial(one_tile, height, top), step=tile.lanes * tile.vectors
             )
-
-            def added() -> list[Reg]:
-                return [
-                    code.binary("fadd", access.load(code, tile.type, *at), total) for at, total in zip(places, totals)
-                ]
-
-            for place, total in zip(places, code.choose(adds, added, lambda: totals)):
-                access.store(code, total, *place)
             return [code.binary("add", top, height)]
 
-        return code.repeat([first], lambda top: code.compare("sle", code.binary("add", top, height), rows), one)[0]
+        return code.repeat([first], lambda top: code.compare("sle", code.binary("add", top, height), rows), across)[0]
 
     done = Reg("i64", "0")
     for height in [tile.rows, *(height for height in (4, 2, 1) if height < tile.rows)]:
@@ -123,7 +130,7 @@ def pack(unit: Unit, tile: Tile, layout: str) -> Reg:
     if layout == "columns":
         _pack_transposed(code, tile, panel, source, rows, columns, column_stride)
     else:
-        masks = tile.masks(code, columns)
+        masks = tile.masks(code, columns, tile.panel_vectors)
         steps = code.binary("mul", code.splat(column_stride, tile.lanes), access.lane_numbers(tile.lanes))
 
         def copy_row(row: Reg) -> None:
@@ -135,7 +142,7 @@ def pack(unit: Unit, tile: Tile, layout: str) -> Reg:
                 loaded = access.load(
                     code, tile.type, first if layout == "rows" else code.offset(first, tile.element, steps), mask
                 )
-                code.store(loaded, code.offset(panel, tile.type, code.add(code.mul(row, tile.vectors), number)))
+                code.store(loaded, code.offset(panel, tile.type, code.add(code.mul(row, tile.panel_vectors), number)))
 
         code.loop(0, rows, copy_row)
     code.do("ret void")
@@ -156,13 +163,13 @@ def _pack_transposed(code: Code, tile: Tile, panel: Reg, source: Reg, rows: Reg,
         def block(top: Reg) -> None:
             mask = access.first_lanes(code, code.min(code.sub(rows, top), lanes), lanes)
             loaded = [access.load(code, tile.type, code.offset(start, tile.element, top), mask) for start in starts]
-            first = code.offset(panel, tile.type, code.add(code.mul(top, tile.vectors), number))
+            first = code.offset(panel, tile.type, code.add(code.mul(top, tile.panel_vectors), number))
             for row, turned in enumerate(transpose(code, loaded)):
-                code.store(turned, code.offset(first, tile.type, row * tile.vectors))
+                code.store(turned, code.offset(first, tile.type, row * tile.panel_vectors))
 
         code.loop(0, rows, block, step=lanes)
 
-    code.loop(0, tile.vectors, one_vector)
+    code.loop(0, tile.panel_vectors, one_vector)
 
 
 def transpose(code: Code, rows: Sequence[Reg]) -> Sequence[Reg]:
