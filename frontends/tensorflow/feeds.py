@@ -94,7 +94,7 @@ class Feeds:
             example = {name: str(type or f"{declared[name].dtype or 'f32'}[?,?]") for name, type in types.items()}
             raise LoadError(
                 f"the graph does not give the rank of the input {' or '.join(map(repr, unknown))}; "
-                f"give its type, with a ? or a number for each axis and no brackets for a scalar, as in inputs={example}",
+                f"give its type, with ? or a number for each axis and no brackets for a scalar: inputs={example}",
                 Location(node=self.inputs[unknown[0]].node),
             )
         return {name: type for name, type in types.items() if type}

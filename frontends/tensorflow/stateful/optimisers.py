@@ -15,7 +15,7 @@ from tfc.frontends.tensorflow.stateful.variables import current, update
 Rule = Callable[..., Sequence[Value]]
 
 
-def _optimiser(name: str, variables: int, *, sparse: bool = True) -> Callable[[Rule], Rule]:
+def _optimiser(name: str, variables: int, *, sparse: bool = True, references: bool = True) -> Callable[[Rule], Rule]:
     """Registers `rule(node, *inputs)`, which gives new values for its first inputs. Indices come after `grad`."""
 
     def register(rule: Rule) -> Rule:
@@ -32,7 +32,7 @@ def _optimiser(name: str, variables: int, *, sparse: bool = True) -> Callable[[R
             return [update(node, value, position) for position, value in enumerate(new)][:1]
 
         kinds = ("Apply", "ResourceApply", *("SparseApply", "ResourceSparseApply") * sparse)
-        stateful(*(kind + name for kind in kinds), writes=True)(convert)
+        stateful(*(kind + name for kind in kinds if references or "Resource" in kind), writes=True)(convert)
         return rule
 
     return register
@@ -69,7 +69,7 @@ def _momentum(node: Node, x: Value, total: Value, rate: Value, grad: Value, mome
     return x - (grad * rate + total * momentum * rate if node.attr("use_nesterov", False) else total * rate), total
 
 
-@_optimiser("KerasMomentum", 2)
+@_optimiser("KerasMomentum", 2, references=False)
 def _keras_momentum(node: Node, x: Value, speed: Value, rate: Value, grad: Value, momentum: Value) -> Sequence[Value]:
     speed = speed * momentum - grad * rate
     return x + (speed * momentum - grad * rate if node.attr("use_nesterov", False) else speed), speed
@@ -162,7 +162,7 @@ def _adam(
     return x - step * rate / (tensor.sqrt(squares) + epsilon), mean, squares
 
 
-@_optimiser("AdamWithAmsgrad", 4, sparse=False)
+@_optimiser("AdamWithAmsgrad", 4, sparse=False, references=False)
 def _amsgrad(
     node: Node,
     x: Value,
