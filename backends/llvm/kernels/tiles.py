@@ -65,19 +65,18 @@ def sweep(unit: Unit, tile: Tile, depth: int) -> Reg:
     rows, columns, adds = code.parameter("i64"), code.parameter("i64"), code.parameter("i1")
     loops = [(code.parameter("i64"), code.parameter("i64")) for _ in range(depth)]
 
-    def sum_over(level: int, height: int, source: Reg, carried: Sequence[Reg]) -> Sequence[Reg]:
+    def sum_over(level: int, sources: Sequence[Reg], start: Int, carried: Sequence[Reg]) -> Sequence[Reg]:
         if level < depth:
             extent, stride = loops[level]
 
             def trip(index: Reg, *inner: Reg) -> Sequence[Reg]:
-                return sum_over(level + 1, height, code.offset(source, tile.element, code.mul(index, stride)), inner)
+                return sum_over(level + 1, sources, code.add(start, code.mul(index, stride)), inner)
 
             return code.loop(0, extent, trip, carried)
         row, *totals = carried
         right = [code.load(tile.type, code.offset(row, tile.type, number)) for number in range(tile.vectors)]
-        for at in range(height):
-            factor = code.load(tile.element, code.offset(source, tile.element, code.mul(at, left_stride)))
-            spread = code.splat(factor, tile.lanes)
+        for at, source in enumerate(sources):
+            spread = code.splat(code.load(tile.element, code.offset(source, tile.element, start)), tile.lanes)
             for number, column in enumerate(right, at * tile.vectors):
                 totals[number] = multiply_add(code, spread, column, totals[number])
         return [code.offset(row, tile.element, panel_stride), *totals]
@@ -91,8 +90,10 @@ def sweep(unit: Unit, tile: Tile, depth: int) -> Reg:
         ]
         for address, _ in places:
             access.prefetch(code, address)
-        source, zero = code.offset(left, tile.element, code.mul(top, left_stride)), Reg(tile.type, "zeroinitializer")
-        _, *totals = sum_over(0, height, source, [code.offset(panel, tile.element, column), *[zero] * len(places)])
+        # Frozen, the rows' addresses stay in registers. LLVM would otherwise derive each from the first in every trip.
+        firsts = [code.offset(left, tile.element, code.mul(code.add(top, at), left_stride)) for at in range(height)]
+        sources, zero = [code.op("ptr", f"freeze {first}") for first in firsts], Reg(tile.type, "zeroinitializer")
+        _, *totals = sum_over(0, sources, 0, [code.offset(panel, tile.element, column), *[zero] * len(places)])
 
         def added() -> list[Reg]:
             return [code.binary("fadd", access.load(code, tile.type, *at), total) for at, total in zip(places, totals)]
