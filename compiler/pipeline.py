@@ -28,6 +28,7 @@ PASSES: dict[str, Pass] = {
     "expand-unevaluated": expand_unevaluated,
     "expand": expand_all,
     "shard": loops.shard_loops,
+    "skip-fills": loops.skip_fills,
     "checks": separate_checks,
     "fuse": fuse,
 }
@@ -41,7 +42,7 @@ NATIVE = (
     *("count-trips", "bypass-writes", "lists-to-rows", "hoist", "batch-projections"),
     "differentiate",
     *("bypass-writes", "lists-to-rows", "narrow-contractions", "hoist", "batch-projections", "defer-products"),
-    *("expand", "simplify", "shard", "checks", "fuse"),
+    *("expand", "simplify", "shard", "skip-fills", "checks", "fuse"),
 )
 """What the LLVM backend needs."""
 

@@ -87,22 +87,38 @@ class Launcher:
         if not self._can_join(nest, kernel):
             self.flush()
 
+        garbage = []
         for result in op.results:
             if is_scalar(result):
                 extras[result] = code.stack("i64")
             elif nest.updates:
                 scope.held[result] = scope.writable(scope.take(op.operands[0]), scope.byte_count(result))
+            elif donor := self._donor(nest, result):
+                scope.held[result], left_over = scope.recycle(scope.take(donor), scope.byte_count(result))
+                garbage.append(left_over)
             else:
                 scope.held[result] = scope.allocate(scope.byte_count(result))
         if kernel.finish:
             self._call_in_parts(kernel, kernel.finish, extras)
         else:
             self._add(nest, _Call(kernel, self._arguments(kernel, extras)))
+        for owner in garbage:
+            self.release(owner)
         if not kernel.grain or any(map(is_scalar, op.results)):
             self.flush()
         for result in filter(is_scalar, op.results):
             stored = code.load(memory_type(result.dtype), word(extras[result]))
             scope.scalars[result] = from_memory(code, stored, result.dtype)
+
+    def _donor(self, nest: Nest, result: Value) -> Value | None:
+        """An operand that dies here and whose memory the result can take, since each point overwrites what it read."""
+        store, group = next(store for store in nest.stores if store.result is result), self.group
+        for value in (load.operands[0] for load in nest.loads if store.combine == "set"):
+            is_alike = value.dtype is result.dtype and value.type.leaf.count == result.type.leaf.count
+            is_free = value in self.scope.dying and (value in group.written or not self._is_pending(value))
+            if is_alike and is_free and all(o.attrs["at"] == store.offset for o in nest.loads if value in o.operands):
+                return value
+        return None
 
     def _add(self, nest: Nest, call: _Call) -> None:
         group = self.group

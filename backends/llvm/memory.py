@@ -95,14 +95,23 @@ def copy_bytes(code: Code, target: Reg, source: Reg, size: Int) -> None:
     code.external("void", "llvm.memcpy.p0.p0.i64", target, source, size, literal("i1", 0))
 
 
+def reuse_or_allocate(code: Code, worker: Reg, owner: Reg, size: Reg) -> Reg:
+    """The block itself if the caller's reference is the only one, or else a new block, or null."""
+
+    def define(code: Code, worker: Reg, owner: Reg, size: Reg) -> Reg:
+        with code.when(code.compare("ne", owner, NULL)):
+            code.return_if(code.compare("eq", code.load("i64", owner), 1), owner)
+        return allocate(code, worker, size)
+
+    return call_routine(code, "ptr", "@block.reuse", define, worker, owner, size)
+
+
 def writable(code: Code, worker: Reg, tensor: Held, size: Reg) -> Held:
     """Gives up one reference to a tensor for one that nobody else holds, copying if it must. Its owner may be null."""
 
     def define(code: Code, worker: Reg, owner: Reg, data: Reg, size: Reg) -> Reg:
-        with code.when(code.compare("ne", owner, NULL)):
-            code.return_if(code.compare("eq", code.load("i64", owner), 1), owner)
-        block = allocate(code, worker, size)
-        with code.when(code.compare("ne", block, NULL)):
+        block = reuse_or_allocate(code, worker, owner, size)
+        with code.when(code.binary("and", code.compare("ne", block, NULL), code.compare("ne", block, owner))):
             copy_bytes(code, data_of(code, block), data, size)
             release(code, worker, owner)
         return block

@@ -82,6 +82,14 @@ class Scope:
         self.allocated(unique.owner)
         return unique
 
+    def recycle(self, old: Held, size: Reg) -> tuple[Held, Reg]:
+        """Memory for a new tensor, which is the old one's if nobody else holds it; and what is left to release."""
+        code = self.code
+        owner = self.allocated(memory.reuse_or_allocate(code, self.worker, old.owner, size))
+        is_reused = code.compare("eq", owner, old.owner)
+        data = code.select(is_reused, old.data, memory.data_of(code, owner))
+        return Held(owner, data), code.select(is_reused, NULL, old.owner)
+
     def fail_if(self, condition: Reg, cause: str, shown: Sequence[Int] = ()) -> None:
         """Returns at once. The caller reclaims every block, so nothing needs releasing."""
         self.code.return_if(condition, lambda: self._report(Status.FAILED, self._message(cause), shown))

@@ -4,6 +4,7 @@ from tfc.lowering.loops.counting import count_trips
 from tfc.lowering.loops.deferring import defer_products
 from tfc.lowering.loops.hoisting import hoist_invariants
 from tfc.lowering.loops.narrowing import narrow_contractions
+from tfc.lowering.loops.overwriting import skip_fills
 from tfc.lowering.loops.projections import batch_projections
 from tfc.lowering.loops.rows import bypass_writes, lists_to_rows
 from tfc.lowering.loops.sharding import shard_loops
@@ -17,4 +18,5 @@ __all__ = [
     "lists_to_rows",
     "narrow_contractions",
     "shard_loops",
+    "skip_fills",
 ]
