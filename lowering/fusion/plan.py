@@ -94,7 +94,8 @@ class _Planner:
         for carry, term in (op.operands, reversed(op.operands)):
             product, demand = term.made_by(tensor.contract), self.demands[term]
             is_sole_use = demand.readers == 1 and not demand.in_memory and term.region is self.region
-            is_carry = carry.op is None and carry.region is self.region and self.demands[carry].readers == 1
+            is_running = carry.op is None or carry.op in self.plan.accumulations
+            is_carry = is_running and carry.region is self.region and self.demands[carry].readers == 1
             if product and is_sole_use and is_carry and carry.shape == term.shape:
                 return product
         return None
