@@ -39,6 +39,9 @@ class Accumulator:
     def merge(self, code: Code, first: Reg, second: Reg) -> Reg:
         return combine(code, self.store.combine, self.dtype, first, second)
 
+    def absorb(self, code: Code, total: Reg, short_total: Reg) -> Reg:
+        return self.merge(code, total, code.convert("fpext", short_total, total.element))
+
     def add(self, code: Code, total: Reg, values: Sequence[Reg]) -> Reg:
         """Takes in the values of one point in each lane. A scalar goes into the first lane."""
         wide = [_convert(code, value, self.store.result.dtype, self.dtype) for value in values]

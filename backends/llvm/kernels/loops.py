@@ -44,6 +44,7 @@ class _Loops:
             if store.combine == kernel.DOT or not (nest.updates or store.combine == "set")
         ]
         self.accumulators = [Accumulator.of(store, is_short) for store in reductions]
+        self.short_accumulators = [Accumulator.of(store, is_short=True) for store in reductions]
         self.direct = [store for store in nest.stores if store not in reductions]
 
     def _choose_vectors(self) -> tuple[Axis | None, int, float]:
@@ -170,12 +171,33 @@ class _Loops:
         return []
 
     def _reduced(self, depth: int, totals: Sequence[Reg]) -> Sequence[Reg]:
-        if depth < len(self.order):
-            return self._loop(depth, totals, lambda inner: self._reduced(depth + 1, inner))
+        if depth == len(self.order):
+            return self._point(self.accumulators, totals)
+        if depth == len(self.order) - 1 and self.accumulators != self.short_accumulators:
+            return self._in_blocks(depth, totals)
+        return self._loop(depth, totals, lambda inner: self._reduced(depth + 1, inner))
+
+    def _in_blocks(self, depth: int, totals: Sequence[Reg]) -> Sequence[Reg]:
+        """A long f32 sum is made of short ones, and only those are added up in f64."""
+        axis, code, short = self.order[depth], self.code, self.short_accumulators
+        start, stop = self.ranges[axis]
+        length = tuning.SHORT_SUM * (self.lanes if axis is self.vector_axis else 1)
+
+        def block(first: Reg, *totals: Reg) -> list[Reg]:
+            self.ranges[axis] = first, code.min(code.add(first, length), stop)
+            starts = [each.identity(code, total.lanes) for each, total in zip(short, totals)]
+            sums = self._loop(depth, starts, lambda inner: self._point(short, inner))
+            return [long.absorb(code, *parts) for long, *parts in zip(self.accumulators, totals, sums)]
+
+        totals = code.loop(start, stop, block, totals, length)
+        self.ranges[axis] = start, stop
+        return totals
+
+    def _point(self, accumulators: Sequence[Accumulator], totals: Sequence[Reg]) -> Sequence[Reg]:
         for store in self.direct:
             self._store(store, store.combine, self.body.value(store.values[0]))
         following = []
-        for accumulator, total in zip(self.accumulators, totals):
+        for accumulator, total in zip(accumulators, totals):
             added = accumulator.add(self.code, total, [self.body.lanes_of(value) for value in accumulator.store.values])
             is_masked = self.body.mask and self.order[-1] is self.vector_axis and self.order[-1].is_reduced
             following.append(self.code.select(self.body.mask, added, total) if self.body.mask and is_masked else added)

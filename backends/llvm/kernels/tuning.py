@@ -36,8 +36,8 @@ PARTIAL_WORK = 16_000
 MAX_PARTIALS = 32
 """A long reduction to few results is cut into parts of `PARTIAL_WORK` or more, whatever the number of threads."""
 
-SHORT_SUM = 64
-"""An f32 accumulator takes this many additions at most. Longer sums, and those of unknown length, are made in f64."""
+SHORT_SUM = 32
+"""An f32 accumulator takes this many additions at most. The sums of such runs are added up in f64."""
 
 WIDE_BODY = 24
 """A body of at most this cost that reduces down columns takes several vectors at once, to hide their latency."""
