@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, MutableMapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from tfc.dialects import func, kernel, scf
 from tfc.dialects.core import NOWHERE, Array, CompileError, Function, Op, OpDef, Region, RunError, Size, Symbol, Value
 from tfc.dialects.core.ir import map_attribute
 from tfc.dialects.core.sizes import substitute
+from tfc.dialects.core.types import MAX_ELEMENTS
 from tfc.dialects.tensor.indexing import write_at
 from tfc.dialects.tensor.reductions import reduce_array
 
@@ -20,8 +22,12 @@ def interpret(function: Function, arguments: Sequence[Array], variables: Mutable
     interpreter = Interpreter(variables)
     with np.errstate(all="ignore"):
         results = interpreter.run(function.body, arguments)
+    try:
+        copies = [np.array(result, order="C") for result in results]
+    except MemoryError:
+        raise RunError("out of memory", function.body.end) from None
     variables.update(interpreter.written)
-    return [np.array(result, order="C") for result in results]
+    return copies
 
 
 class Interpreter:
@@ -59,6 +65,10 @@ class Interpreter:
         for need in op.needs:
             if min(map(self.size, need.nonnegative)) < 0 and all(map(self.size, need.unless_zero)):
                 raise RunError(need.message.format(*map(self.size, need.shown)))
+        for result in op.results if op.needs else ():
+            is_known = not result.is_list and not result.bound_symbols()
+            if is_known and math.prod(max(self.size(size), 1) for size in result.shape) > MAX_ELEMENTS:
+                raise MemoryError
 
     def step(self, op: Op, operands: list[Any]) -> Sequence[Any]:
         if op.definition in MEANINGS:

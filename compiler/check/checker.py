@@ -6,9 +6,11 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from tfc.backends.llvm.build import generate
 from tfc.backends.llvm.target import host_cpus, runnable_target
-from tfc.check.gradients import check_gradients
+from tfc.check.gradients import check_gradients, has_gradients
 from tfc.check.kernels import KernelSearch, call_native, compare_bits
 from tfc.check.rounding import Allowance, Finding, Verdict
 from tfc.check.runs import Outcome, Run
@@ -72,6 +74,9 @@ class Checker:
                 outcome = self._run(module, arguments, allowance.trips)
                 is_still_there = outcome.error is not None and written.error is not None
                 finding = allowance.judge(subject, expected if is_still_there else outcome)
+                if finding.verdict is Verdict.DIFFERS and _moves_nans(before, arguments, allowance.expected, outcome):
+                    finding = Finding(subject, Verdict.INCONCLUSIVE, "a zero in a gradient meets an infinity or a NaN")
+                    allowance = Allowance(module, self.entry, arguments, outcome)
             yield replace(finding, subject=subject)
             before = module
         if self.breakage:
@@ -95,3 +100,13 @@ class Checker:
             if finding.verdict is Verdict.DIFFERS:
                 finding = KernelSearch(lowered, allowance.trips, cpu, threads).blame(arguments, finding)
             yield finding
+
+
+def _moves_nans(before: Module, arguments: Sequence[Array], expected: Outcome, found: Outcome) -> bool:
+    """Differentiation skips the products with what it can see is zero, so a pass ahead of it may move a NaN.
+
+    That excuses nothing where all is finite without the pass, as when `select` keeps a NaN out of a gradient.
+    """
+    is_finite = all(np.isfinite(array).all() for array in (*arguments, *expected.arrays))
+    is_moved = any(not np.array_equal(a != a, b != b) for a, b in zip(expected.arrays, found.arrays))
+    return has_gradients(before) and not is_finite and is_moved

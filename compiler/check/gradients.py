@@ -27,9 +27,13 @@ def check_gradients(
 ) -> list[Finding]:
     """For each argument of each gradient that ran, the worst that was found."""
     run = _GradientRun(module, trips, passes)
-    if any(op.definition is ad.grad_op for function in module.functions.values() for op in function.body.walk()):
+    if has_gradients(module):
         run.call(entry, arguments)
     return list(run.findings.values())
+
+
+def has_gradients(module: Module) -> bool:
+    return any(op.definition is ad.grad_op for function in module.functions.values() for op in function.body.walk())
 
 
 def _is_overridden(region: Region, is_inner: bool = False) -> bool:

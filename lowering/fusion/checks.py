@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import reduce
 
 from tfc.dialects import tensor
-from tfc.dialects.core import Builder, Function, Need, Op, Region, Rewriter, Shape, Value, f64
-from tfc.dialects.core.sizes import is_nonnegative
+from tfc.dialects.core import Builder, Function, Need, Op, Region, Rewriter, Shape, Size, Value, f64
+from tfc.dialects.core.sizes import is_nonnegative, substitute, terms
 from tfc.dialects.core.types import MAX_ELEMENTS
 
 
@@ -45,8 +45,14 @@ class _Checker(Rewriter):
 
     def check_count(self, op: Op, shape: Shape) -> None:
         """Sizes that come from data may be large enough for their product to wrap round."""
-        if len(shape) > 1 and not all(map(is_nonnegative, shape)):
-            count = reduce(tensor.mul, [tensor.cast(self.builder.size(size), dtype=f64) for size in shape])
+
+        def estimate(size: Size) -> Value:
+            found = substitute(size, lambda symbol: tensor.cast(self.builder.size(symbol.size), dtype=f64))
+            return tensor.maximum(found, 1) if isinstance(found, Value) else self.builder.constant(max(found, 1), f64)
+
+        is_product = len(shape) > 1 or any(len(monomial) > 1 for size in shape for monomial in terms(size))
+        if is_product and not all(map(is_nonnegative, shape)):
+            count = reduce(tensor.mul, map(estimate, shape))
             self.check(op, count <= MAX_ELEMENTS, "out of memory", ())
 
     def check(self, op: Op, condition: Value, message: str, shown: Shape) -> None:
