@@ -1,4 +1,4 @@
-"""Small uses of TensorFlow's array ops, for `record_array_ops.py`.
+"""Small uses of TensorFlow's array ops, for `record_tensorflow_ops.py`.
 
 A case is a function and its arguments. Arrays are fed with every size unknown, and those in `fixed` with their shapes.
 """

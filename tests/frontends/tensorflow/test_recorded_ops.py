@@ -1,4 +1,4 @@
-"""TensorFlow's ops against what TensorFlow computed. `tools/record_array_ops.py` makes the recording."""
+"""TensorFlow's ops against what TensorFlow computed. `tools/record_tensorflow_ops.py` makes the recording."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -10,7 +10,7 @@ import tfc
 
 CASES = defaultdict(dict)
 for family in ("array", "nn"):
-    for key, array in np.load(Path(__file__).parent / "recorded" / f"{family}_ops.npz").items():
+    for key, array in np.load(Path(__file__).parents[1] / "recorded" / f"{family}_ops.npz").items():
         CASES[f"{family}-{key.partition('/')[0]}"][key.partition("/")[2]] = array
 
 BACKENDS = ["numpy"]
