@@ -20,6 +20,7 @@ from tfc.dialects.core import (
     Value,
     VerifyError,
     always,
+    as_size,
     at_least,
     bool_,
     declared_type,
@@ -81,7 +82,15 @@ def _index_type(operands: Sequence[Value]) -> Type:
 
 def _build_for(builder: Builder, operands: Sequence[Value], attrs: Attrs, bodies: Sequence[Body]) -> list[Region]:
     index = _index_type(operands)
-    return [_settle(operands[2:], lambda types: builder.build_region([index, *types], bodies[0]))[1]]
+
+    def body(counter: Value, *carries: Value) -> Sequence[Value]:
+        (symbol,) = symbols(as_size(counter))
+        symbol.is_nonnegative = (
+            counter.dtype.is_signed and (first := operands[0].constant) is not None and first.item() >= 0
+        )
+        return bodies[0](counter, *carries)
+
+    return [_settle(operands[2:], lambda types: builder.build_region([index, *types], body))[1]]
 
 
 def _for_rule(typing: Typing) -> list[Type]:

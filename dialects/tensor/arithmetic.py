@@ -10,7 +10,7 @@ import numpy as np
 
 from tfc.dialects.core import Array, DType, Op, RunError, Size, TensorType, Typing, Value, as_size, bool_, i32, i64
 from tfc.dialects.core.attributes import DTYPE
-from tfc.dialects.core.sizes import divide_exactly, is_nonnegative, symbols
+from tfc.dialects.core.sizes import as_symbol, divide_exactly, is_nonnegative, symbols
 from tfc.dialects.tensor import basics, layout, reductions
 from tfc.dialects.tensor.elementwise import (
     ANY,
@@ -37,11 +37,16 @@ def _without(op: Op, identity: float, positions: tuple[int, ...]) -> Value | Non
 
 
 def _known_sizes(op: Op) -> list[Size] | None:
-    """The operands as polynomials in tensors' sizes, which cannot have wrapped round."""
+    """The operands as polynomials that cannot have wrapped round: in tensors' sizes, or a counter as it stands."""
     if op.result.rank or op.operands[0].dtype not in (i32, i64):
         return None
     sizes = [as_size(operand) for operand in op.operands]
-    return sizes if all(symbol.axis is not None for size in sizes for symbol in symbols(size)) else None
+    for size in sizes:
+        counter = as_symbol(size)
+        is_counter = counter and counter.is_nonnegative and counter.value.dtype.bits <= op.operands[0].dtype.bits
+        if not is_counter and any(symbol.axis is None for symbol in symbols(size)):
+            return None
+    return sizes
 
 
 def _fold_comparison(compare: Callable[[int, int], Any], op: Op) -> Value | None:
