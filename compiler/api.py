@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import tempfile
 from collections.abc import Callable, Mapping
@@ -16,6 +17,7 @@ from tfc.backends.numpy.executable import NumpyExecutable
 from tfc.backends.signature import Executable
 from tfc.dialects import core
 from tfc.dialects.core import ArgumentError, CompileError, LoadError, Module, suggest
+from tfc.dialects.core.diagnostics import kind_of
 from tfc.dialects.func import RANDOM_STATE
 from tfc.files import read_bytes
 from tfc.loading import Names, as_names, load_module, with_function
@@ -55,6 +57,10 @@ def load(
         targets: nodes that run on each call, such as a training step.
     """
     _require(path, str | os.PathLike, "load takes a path")
+    _require(checkpoint, str | os.PathLike | None, "`checkpoint` is a path")
+    _require(signature, str | None, "`signature` is the name of a signature")
+    if isinstance(path, str) and "\n" in path and not os.path.exists(path):
+        raise LoadError("load takes a path, found several lines of text; tfc.parse reads text IR from a str")
     return load_module(
         Path(path),
         inputs=inputs,
@@ -83,17 +89,23 @@ def grad(source: Any, /, *arguments: Any, **options: Any) -> Any:
     """Differentiates a module or a Python function.
 
     `grad(module, of="loss", wrt=["x"])` is a new module that gives the old results and then `d_x`, the gradient of
-    the sum of `loss`. By default `of` is the first result and `wrt` is every float argument. With `remat=True`,
-    loops keep less for the way back, and recompute the rest.
+    the sum of `loss`. By default `of` is the first float result and `wrt` is every float argument. With
+    `remat=True`, loops keep less for the way back, and recompute the rest.
 
     `grad(function, argnums=0, has_aux=False)` is a function that gives the gradient, as in JAX.
     """
+    differentiate: Callable[..., Any]
     if callable(source) and not isinstance(source, Program):
         from tfc.transforms import grad_function
 
-        return grad_function(source, *arguments, **options)
-    _require_module(source, "grad")
-    return _grad_module(source, *arguments, **options)
+        kind, differentiate = "function", grad_function
+    else:
+        _require_module(source, "grad")
+        kind, differentiate = "module", _grad_module
+    _, *known = inspect.signature(differentiate).parameters
+    if unknown := [name for name in options if name not in known]:
+        raise ArgumentError(f"grad of a {kind} takes {', '.join(known)}; found '{unknown[0]}'")
+    return differentiate(source, *arguments, **options)
 
 
 def _grad_module(
@@ -197,4 +209,4 @@ def _require_module(given: object, function: str) -> None:
 
 def _require(given: object, kind: Any, expected: str) -> None:
     if not isinstance(given, kind):
-        raise ArgumentError(f"{expected}; found a {type(given).__name__}")
+        raise ArgumentError(f"{expected}; found {kind_of(given)}")

@@ -9,6 +9,7 @@ import numpy as np
 
 from tfc.backends.signature import Parameter
 from tfc.dialects.core import ArgumentError, Array
+from tfc.dialects.core.diagnostics import kind_of
 
 _KINDS = {"f": "floats", "i": "integers", "u": "integers", "b": "bools", "c": "complex numbers", "U": "text"}
 
@@ -27,11 +28,11 @@ def convert(given: Any, parameter: Parameter, role: str = "argument") -> Array:
     try:
         array = as_array(given)
     except (TypeError, ValueError, RuntimeError, BufferError) as error:
-        raise refuse(f"a {type(given).__name__} that is not an array: {error}") from None
+        raise refuse(f"{kind_of(given)} that is not an array: {error}") from None
     wanted, kind = parameter.dtype.numpy, array.dtype.kind
     if kind == "O":
         is_huge = all(isinstance(item, int) for item in array.flat)
-        raise refuse("integers that do not fit in 64 bits" if is_huge else f"a {type(given).__name__} of no numbers")
+        raise refuse("integers that do not fit in 64 bits" if is_huge else f"{kind_of(given)}, not numbers")
     has_no_type = not array.size and isinstance(given, list | tuple)
     if kind != wanted.kind and kind not in "iu" and not has_no_type:
         raise refuse(f"{_KINDS.get(kind, 'elements')} of the type {array.dtype}")

@@ -15,7 +15,7 @@ from tfc.dialects import tensor
 from tfc.dialects.core import ArgumentError, Array, DType, TensorType, parse_type, suggest, type_of
 from tfc.frontends.python import trees
 from tfc.frontends.python.context import here, user_operation
-from tfc.frontends.python.functions import parameter_names, signature_of
+from tfc.frontends.python.functions import parameter_names, require_function, signature_of
 from tfc.frontends.python.operands import lift, traced
 from tfc.frontends.python.tracer import Tracer
 
@@ -141,8 +141,7 @@ def _conformed(leaf: Any, parameter: Parameter) -> Tracer:
 
 def declared_types(function: Callable[..., Any], inputs: Inputs) -> dict[str, Any]:
     """Each declared argument's nest of types, in the order of the function's parameters."""
-    if not callable(function):
-        raise ArgumentError(f"expected a function, found a {type(function).__name__}", here())
+    require_function(function)
     if not isinstance(inputs, Mapping):
         given = [inputs] if isinstance(inputs, str) else inputs
         return {name: trees.map_leaves(_type, nest) for name, nest in zip(parameter_names(function, len(given)), given)}

@@ -9,6 +9,10 @@ from pathlib import Path
 
 from tfc.dialects.core import Error, LoadError, Location, ParseError, suggest
 
+OBJECTS = (".o", ".obj")
+STATIC_LIBRARIES = (".a",)
+SHARED_LIBRARIES = (".so", ".dll", ".dylib")
+
 
 def read_bytes(path: Path) -> bytes:
     try:

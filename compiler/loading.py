@@ -10,13 +10,12 @@ from typing import Any, TypeAlias
 from tfc import textir
 from tfc.backends.numpy import interpret
 from tfc.dialects.core import ArgumentError, Array, Function, LoadError, Module, verify
-from tfc.files import decode, missing, read_bytes
+from tfc.dialects.core.diagnostics import kind_of
+from tfc.files import OBJECTS, SHARED_LIBRARIES, STATIC_LIBRARIES, decode, missing, read_bytes
 from tfc.pipeline import REFERENCE, run_passes
 from tfc.selection import select
 
 Names: TypeAlias = str | Iterable[str]
-
-COMPILED_SUFFIXES = (".o", ".obj")
 
 
 def is_tensorflow(path: Path) -> bool:
@@ -40,15 +39,21 @@ def load_module(
 ) -> Module:
     """`tfc.load`, with what the command line adds: `text` from standard input, an `entry`, and arguments' `ranks`."""
     if not isinstance(constants, Mapping | None):
-        raise ArgumentError(f"`constants` maps names to arrays; found a {type(constants).__name__}")
+        raise ArgumentError(f"`constants` maps names to arrays; found {kind_of(constants)}")
     inputs = inputs if isinstance(inputs, Mapping | None) else as_names(inputs)
+    for name, given_type in inputs.items() if isinstance(inputs, Mapping) else ():
+        if not isinstance(name, str) or not isinstance(given_type, str | None):
+            expected = '`inputs` maps names to types as text, such as {"x": "f32[B,3]"}'
+            raise ArgumentError(f"{expected}; found {name!r}: {given_type!r}")
     outputs = None if outputs is None else as_names(outputs)
     if text is None and not os.path.exists(path):
         raise missing(path)
     if text is None and is_tensorflow(path):
         return _import(path, inputs=inputs, outputs=outputs, constants=constants, ranks=ranks, **tensorflow)
-    if path.suffix.lower() in COMPILED_SUFFIXES:
+    if path.suffix.lower() in OBJECTS:
         raise LoadError(f"{path} is compiled code, not source; `tfc run` and tfc.load_compiled take it")
+    if path.suffix.lower() in STATIC_LIBRARIES + SHARED_LIBRARIES:
+        raise LoadError(f"{path} is a library for C; give its source, or to run it, an object compiled to a .o file")
     if given := [name for name, option in tensorflow.items() if option]:
         raise LoadError(f"{path} is read as text IR, and '{given[0]}' applies only to TensorFlow models")
     module = textir.parse(decode(read_bytes(path), str(path)) if text is None else text, str(path))

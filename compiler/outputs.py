@@ -8,10 +8,8 @@ from pathlib import Path
 from tfc.backends.llvm.header import write_header
 from tfc.backends.llvm.link import shared_library, static_library
 from tfc.backends.llvm.objects import Assembly
+from tfc.files import OBJECTS, SHARED_LIBRARIES, STATIC_LIBRARIES
 
-OBJECTS = (".o", ".obj")
-STATIC_LIBRARIES = (".a",)
-SHARED_LIBRARIES = (".so", ".dll", ".dylib")
 SUFFIXES = (*OBJECTS, *STATIC_LIBRARIES, *SHARED_LIBRARIES)
 
 

@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec
 
 from tfc import api
+from tfc.calls import check_names
 from tfc.dialects.core import ArgumentError
 from tfc.frontends.python import control, gradients
 from tfc.frontends.python.context import Trace, active, here, user_operation
-from tfc.frontends.python.functions import signature_of, trace_function
+from tfc.frontends.python.functions import require_function, signature_of, trace_function
 from tfc.frontends.python.numpy import creation, indexing
 from tfc.frontends.python.operands import listed
 
@@ -52,8 +53,7 @@ take = anywhere(indexing.take)
 
 def _derived(method: Callable[..., Any], derivative: gradients.Derivative) -> Callable[..., Any]:
     """A partial, since it pickles where a closure does not. It shows the signature of the function."""
-    if not callable(derivative.function):
-        raise ArgumentError(f"expected a function, found a {type(derivative.function).__name__}", here())
+    require_function(derivative.function)
     return functools.update_wrapper(
         functools.partial(_call_anywhere, method, derivative), derivative.function, updated=()
     )
@@ -95,9 +95,11 @@ class custom_vjp:
     def __init__(
         self, fun: Callable[..., Any], nondiff_argnums: int | Sequence[int] = (), nondiff_argnames: Sequence[str] = ()
     ) -> None:
+        require_function(fun)
         functools.update_wrapper(self, fun, updated=())
         self._function, self._signature = fun, signature_of(fun)
         names = list(self._signature.parameters)
+        check_names(self._signature, list(nondiff_argnames), "nondiff_argnames")
         self._fixed = sorted({*listed(nondiff_argnums), *map(names.index, nondiff_argnames)})
         self._rule: tuple[Callable[..., Any], Callable[..., Any]] | None = None
 

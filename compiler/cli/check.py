@@ -21,10 +21,10 @@ from tfc.dialects.core import ArgumentError, Error, suggest, type_of
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For the arguments that are made up.")
 @options.json_option
 def command(source: options.Source, arguments: dict[str, Any], cpu: tuple[str, ...], seed: int, as_json: bool) -> None:
-    """Hold each pass, gradient and instruction set against the reference.
+    """Hold each pass and instruction set against the reference.
 
-    Arguments that are left out are made up. Exits with 1, and names it, at the first pass or kernel that differs by
-    more than rounding explains.
+    Gradients are held against finite differences. Arguments that are left out are made up. Exits with 1, and names it,
+    at the first pass or kernel that differs by more than rounding explains.
 
     \b
     Examples:

@@ -11,6 +11,7 @@ def command(source, arguments, as_json):
 from __future__ import annotations
 
 import functools
+import os
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -24,8 +25,8 @@ from tfc import api
 from tfc.cli.terminal import progress
 from tfc.cli.values import rank_of, read_assignments
 from tfc.dialects.core import Module
-from tfc.files import decode
-from tfc.loading import COMPILED_SUFFIXES, is_tensorflow, load_module
+from tfc.files import OBJECTS, decode
+from tfc.loading import is_tensorflow, load_module
 from tfc.pipeline import run_passes
 
 STDIN = "<stdin>"
@@ -54,7 +55,7 @@ class Source:
 
     @property
     def is_compiled(self) -> bool:
-        return self.path.suffix.lower() in COMPILED_SUFFIXES
+        return self.path.suffix.lower() in OBJECTS
 
     @property
     def is_tensorflow(self) -> bool:
@@ -136,6 +137,9 @@ def source_options(command: Callable[..., None]) -> Callable[..., None]:
         source = Source(**{field.name: options.pop(field.name) for field in fields(Source)})
         if source.grad is None and (source.wrt or source.remat):
             raise click.UsageError("--wrt and --remat need --grad, which names the result to differentiate")
+        output = options.get("output")
+        if output and os.path.isfile(output) and os.path.isfile(source.path) and output.samefile(source.path):
+            raise click.UsageError(f"-o {output} would overwrite the source; name another file")
         command(source=source, **options)
 
     decorated: Callable[..., None] = with_source

@@ -49,7 +49,8 @@ def _value(name: str, text: str) -> Any:
         return _literal(ast.parse(text.strip(), mode="eval").body)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         expected = "a number, true or false, a list such as [[1,2],[3,4]], or a .npy file"
-        raise ArgumentError(f"the value of '{name}' must be {expected}; found {text[:80]!r}") from None
+        fix = f"; put quotes round a list with spaces: '{name}=[1, 2]'" if text.endswith(",") else ""
+        raise ArgumentError(f"the value of '{name}' must be {expected}; found {text[:80]!r}{fix}") from None
 
 
 def _literal(node: ast.expr) -> Any:

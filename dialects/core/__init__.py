@@ -18,7 +18,7 @@ from tfc.dialects.core.diagnostics import (
     suggest,
 )
 from tfc.dialects.core.ir import REGISTRY, Attrs, Function, Module, Op, Operand, Region, Value
-from tfc.dialects.core.rewriter import Rewriter, declared_type, map_functions
+from tfc.dialects.core.rewriter import Rewriter, declared_type
 from tfc.dialects.core.sizes import UNKNOWN, Poly, Shape, Size, Symbol, product
 from tfc.dialects.core.types import (
     DTYPES,
@@ -94,7 +94,6 @@ __all__ = [
     "i16",
     "i32",
     "i64",
-    "map_functions",
     "parse_type",
     "product",
     "suggest",

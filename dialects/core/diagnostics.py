@@ -90,3 +90,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
     """A clause that offers the nearest known names, or nothing."""
     nearest = difflib.get_close_matches(name, list(known), n=3)
     return f"; did you mean {' or '.join(repr(match) for match in nearest)}?" if nearest else ""
+
+
+def kind_of(given: object) -> str:
+    """What a message calls a Python value of the wrong type: "a str", "an int", "None"."""
+    name = type(given).__name__
+    return "None" if given is None else f"{'an' if name[0] in 'aeioAEIO' else 'a'} {name}"

@@ -6,13 +6,13 @@ learns about one size reaches every value that depends on it.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from tfc.dialects.core.builder import Builder
 from tfc.dialects.core.content import as_size
 from tfc.dialects.core.definition import Body
-from tfc.dialects.core.ir import Attrs, Function, Module, Op, Region, Value, map_attribute
+from tfc.dialects.core.ir import Attrs, Function, Op, Region, Value, map_attribute
 from tfc.dialects.core.sizes import UNKNOWN, Size, Symbol, as_symbol, substitute
 from tfc.dialects.core.types import Type
 
@@ -88,7 +88,3 @@ def declared_type(value: Value) -> Type:
         return UNKNOWN if symbol and symbol.value is value and not symbol.name else size
 
     return value.type.with_shape(tuple(map(declared, value.shape)))
-
-
-def map_functions(module: Module, transform: Callable[[Function], Function]) -> Module:
-    return Module({name: transform(function) for name, function in module.functions.items()}, module.variables)

@@ -10,15 +10,14 @@ from typing import Any
 import numpy as np
 
 from tfc.dialects import scf, tensor
-from tfc.dialects.core import UNKNOWN, DType, Location, OpDef, Region, Size, TensorType, Value, as_size, i64
+from tfc.dialects.core import UNKNOWN, DType, OpDef, Region, Size, TensorType, Value, as_size, i64
 from tfc.dialects.core.sizes import symbols
 from tfc.dialects.core.types import join
 from tfc.frontends.python import trees
 from tfc.frontends.python.context import current, definition_of, refuse, user_operation
+from tfc.frontends.python.functions import require_callback
 from tfc.frontends.python.operands import cast, lift, to_size, traced, truth
 from tfc.frontends.python.tracer import Tracer
-
-Note = tuple[str, Location]
 
 
 @dataclass(frozen=True)
@@ -120,6 +119,8 @@ def _index(start: Size) -> Value:
 
 def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], init_val: Any) -> Any:
     """Replaces the value with `body_fun(value)` for as long as `cond_fun(value)` holds, and returns the last one."""
+    require_callback(cond_fun, "cond_fun", ["value"])
+    require_callback(body_fun, "body_fun", ["value"])
     with user_operation() as builder:
         carry, is_settled = _Carry(init_val, body_fun, 0), False
         while not is_settled:
@@ -132,6 +133,7 @@ def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], i
 
 def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_val: Any, *, unroll: Any = None) -> Any:
     """Replaces the value with `body_fun(i, value)` for each i in `range(lower, upper)`. `unroll` has no effect."""
+    require_callback(body_fun, "body_fun", ["i", "value"])
     with user_operation() as builder:
         bounds = [cast(_scalar(bound, "a bound of the loop", "iu"), i64) for bound in (lower, upper)]
         carry, is_settled = _Carry(init_val, body_fun, 1), False
@@ -168,6 +170,7 @@ def scan(
     `length` is the number of steps where there is no `xs`. With `reverse` the steps run from the last row to the
     first, and each y stays at the row of its x. `unroll` has no effect.
     """
+    require_callback(f, "scan's body", ["carry", "x"])
     with user_operation() as builder:
         sequences, structure, count = _sequences(xs, length)
         carry, is_settled = _Carry(init, f, 0), False
@@ -197,6 +200,7 @@ def _branch(op: OpDef, selector: Value, branches: dict[str, Callable[..., Any]],
     builder, given = selector.builder, trees.map_leaves(traced, operands)
     first, regions, forms = next(iter(branches)), [], list[Form]()
     for name, function in branches.items():
+        require_callback(function, name, ["operand"] * len(operands))
         notes = [(f"{which} is defined here", definition_of(branches[which])) for which in (first, name)]
         with builder.nested() as region:
             returned = function(*trees.map_leaves(lambda leaf: leaf, given))

@@ -7,20 +7,38 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tfc.dialects.core import Module, TensorType, TraceError
+from tfc.dialects.core import ArgumentError, Module, TensorType, TraceError
+from tfc.dialects.core.diagnostics import kind_of
 from tfc.frontends.python import trees
-from tfc.frontends.python.context import Trace, definition_of, user_operation
+from tfc.frontends.python.context import Trace, definition_of, here, refuse, user_operation
 from tfc.frontends.python.operands import lift
 from tfc.frontends.python.tracer import Tracer
 
 _ANY_ARGUMENTS = inspect.signature(lambda *args, **kwargs: None)
 
 
-def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+def signature_of(function: Callable[..., Any], follow_wrapped: bool = True) -> inspect.Signature:
     try:
-        return inspect.signature(function)
+        return inspect.signature(function, follow_wrapped=follow_wrapped)
     except ValueError:  # Some functions written in C have none.
         return _ANY_ARGUMENTS
+
+
+def require_function(given: Any) -> None:
+    if not callable(given):
+        raise ArgumentError(f"expected a function, found {kind_of(given)}", here())
+
+
+def require_callback(given: Any, role: str, parameters: Sequence[str]) -> None:
+    """Refuses a body or a branch that cannot be called with these arguments."""
+    call = f"{role} is called with ({', '.join(parameters)})"
+    if not callable(given):
+        raise refuse(f"{call}, so it must be a function, such as a lambda; found a value")
+    try:
+        signature_of(given, follow_wrapped=False).bind(*parameters)
+    except TypeError:
+        message = f"{call}, but it takes {signature_of(given)}; give it one parameter for each"
+        raise refuse(message, ("it is defined here", definition_of(given))) from None
 
 
 def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
@@ -53,13 +71,13 @@ def trace_function(
     """Calls the function with a traced value for each of `arguments`. `source` is the user's code behind it."""
     builder = trace.builder
     with trace.running(), user_operation():
-        builder.region.location = builder.location = definition_of(source or function)
+        builder.region.location = builder.location = definition_of(source) if source else here()
         given = [Tracer(builder.argument(type, name), name in weak) for name, type in arguments.items()]
         leaves, structure = trees.flatten(function(*given))
         paths, results = trees.paths(structure), []
         for path, leaf in zip(paths, leaves):
             if not (isinstance(leaf, int | float) or hasattr(leaf, "__array__")):
-                message = f"`{trees.spell('result', path)}` is a {type(leaf).__name__}, but a traced function returns"
+                message = f"`{trees.spell('result', path)}` is {kind_of(leaf)}, but a traced function returns"
                 raise TraceError(f"{message} arrays and numbers, in tuples, lists and dicts", builder.location)
             results.append(lift(leaf))
         main = builder.finish("main", list(arguments), [_result_name(path) for path in paths], results)

@@ -80,7 +80,7 @@ class TestArguments:
             ("f32", True, "bools"),
             ("f32", 1j, "complex"),
             ("f32", "1", "text"),
-            ("f32", None, "NoneType"),
+            ("f32", None, "None, not numbers"),
             ("f32[N]", 1.0, "a scalar"),
             ("f32[N,M]", [[1], [1, 2]], "not an array"),
             ("f32[N,N]", [[1, 2]], r"N is 1 .* \[1, 2\]"),
@@ -208,3 +208,23 @@ def test_grad_adds_results_and_leaves_the_module():
     *_, d_w, d_bias = tfc.compile(tfc.grad(module, of="total", wrt=["w", "bias"]), "numpy")([1, 2], [3, 4], 5)
     assert (d_w.tolist(), d_bias) == ([1, 2], 2)
     assert module.entry().result_names == ("y", "total")
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: tfc.load(AFFINE), "tfc.parse reads text IR"),
+        (lambda: tfc.load("model.pb", inputs={"x": np.float32}), "maps names to types as text"),
+        (lambda: tfc.load("model.pb", checkpoint=3), "`checkpoint` is a path; found an int"),
+        (lambda: tfc.load(None), "takes a path; found None"),
+        (lambda: tfc.grad(tfc.parse(AFFINE), argnums=0), "a module takes of, wrt, remat, entry; found 'argnums'"),
+        (lambda: tfc.grad(np.sum, wrt="x"), "a function takes argnums, has_aux, remat; found 'wrt'"),
+    ],
+)
+def test_a_misused_option_says_what_it_takes(mistake, message):
+    with pytest.raises(tfc.Error, match=message):
+        mistake()
+
+
+def test_every_public_name_has_a_docstring():
+    assert [name for name in tfc.__all__ if not getattr(tfc, name).__doc__] == []

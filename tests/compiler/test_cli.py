@@ -133,3 +133,23 @@ def test_help_loads_neither_llvm_nor_protobuf():
     assert "click" in imported
     assert "llvmlite" not in imported
     assert "protobuf" not in imported
+
+
+@pytest.mark.parametrize("command", ["import", "opt", "compile --emit ir"])
+def test_an_output_never_replaces_the_source(command, folder):
+    source = (folder / "newton.ir").read_bytes()
+    assert "would overwrite the source" in invoke(f"{command} newton.ir -o {folder}/newton.ir", 2).stderr
+    assert (folder / "newton.ir").read_bytes() == source
+
+
+def test_a_library_is_not_taken_for_text(folder):
+    (folder / "libnewton.so").write_bytes(b"\x7fELF\xff")
+    assert "is a library for C" in invoke("run libnewton.so x=[4]", 1).stderr
+
+
+def test_a_list_that_the_shell_split_needs_quotes():
+    assert "put quotes round" in invoke("run newton.ir x=[4, 9]", 1).stderr
+
+
+def test_help_cuts_no_summary_short():
+    assert "..." not in invoke("--help", terminal_width=80).stdout.partition("Commands:")[2]

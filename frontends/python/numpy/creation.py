@@ -18,21 +18,25 @@ from tfc.frontends.python.tracer import Tracer
 
 @implements(np.array, np.asarray)
 def array(object: Any, dtype: Any = None) -> Tracer:
+    """`np.array`, for a nest of lists that may hold traced values."""
     return Tracer(lift(object, dtype))
 
 
 @implements(np.full)
 def full(shape: Any, fill_value: Any, dtype: Any = None) -> Tracer:
+    """`np.full`, for sizes and a value that may be traced."""
     return Tracer(tensor.broadcast_to(lift(fill_value, dtype), to_shape(shape)))
 
 
 @implements(np.zeros, np.empty)
 def zeros(shape: Any, dtype: Any = None) -> Tracer:
+    """`np.zeros`, for sizes that may be traced. Under `jit` the result has `.at`."""
     return full(shape, 0.0, dtype)
 
 
 @implements(np.ones)
 def ones(shape: Any, dtype: Any = None) -> Tracer:
+    """`np.ones`, for sizes that may be traced."""
     return full(shape, 1.0, dtype)
 
 
@@ -53,6 +57,7 @@ def ones_like(a: Tracer, dtype: Any = None, *, shape: Any = None) -> Tracer:
 
 @implements(np.arange)
 def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Tracer:
+    """`np.arange`, for bounds that may be traced."""
     start, stop, step = (0, start, step) if stop is None else (start, stop, step)
     step = 1 if step is None else step
     if not any(isinstance(bound, Tracer) for bound in (start, stop, step)):
@@ -92,6 +97,7 @@ def _offsets(rows: Size, columns: Size) -> Value:
 
 @implements(np.eye)
 def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Tracer:
+    """`np.eye`, for sizes that may be traced."""
     return array(Tracer(tensor.eq(_offsets(to_size(N), to_size(N if M is None else M)), to_size(k))), np.dtype(dtype))
 
 

@@ -155,6 +155,7 @@ def write(a: Any, index: Any, values: Any, combine: str) -> Tracer:
 
 @implements(np.take)
 def take(a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Tracer:
+    """`np.take`, for a NumPy array and indices that may be traced."""
     choose("mode", mode, "raise", "wrap", "clip")
     (x, axis), at = along(lift(a), axis), _item(indices)
     at = cast(at, i64) if mode != "raise" or at.dtype is bool_ else at

@@ -136,3 +136,21 @@ def test_a_failure_at_run_time_names_the_users_line(backend):
 
     with pytest.raises(tfc.RunError, match=rf"test_errors.py:{pick.__code__.co_firstlineno + 1}.*out of range"):
         tfc.jit(pick, backend=backend)(TABLE, 5)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: tfc.while_loop(lambda i, x: i < 3, lambda i, x: (i, x), (0, 1)), r"\(value\), but it takes \(i, x\)"),
+        (lambda: tfc.fori_loop(0, 3, lambda x: x, 1.0), r"body_fun is called with \(i, value\)"),
+        (lambda: tfc.scan(lambda x: (x, x), 0.0, TABLE), r"called with \(carry, x\)"),
+        (lambda: tfc.cond(True, TABLE, -TABLE), "must be a function"),
+        (lambda: tfc.switch(0, [lambda: 1], TABLE), r"branch 0 is called with \(operand\)"),
+        (lambda: tfc.custom_vjp(lambda x: x, nondiff_argnames=["y"]), "`nondiff_argnames` names 'y'"),
+        (lambda: tfc.nn.cross_entropy(TABLE[None], np.array([7])), "out of range"),
+    ],
+)
+def test_a_mistake_outside_jit_names_the_users_line(mistake, message):
+    with pytest.raises(tfc.Error, match=message) as caught:
+        mistake()
+    assert str(caught.value).startswith(f"{__file__}:{mistake.__code__.co_firstlineno}:")
