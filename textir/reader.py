@@ -41,7 +41,8 @@ def read(text: str, source: Source) -> list[Item]:
         raise _unexpected(error, source) from None
     except UnexpectedCharacters as error:
         message = "this string is not closed" if error.char == '"' else f"unexpected character {error.char!r}"
-        raise ParseError(message, source.place(error.line, error.column)) from None
+        fix = "; a comment starts with //" if error.char in "#/" else ""
+        raise ParseError(message + fix, source.place(error.line, error.column)) from None
     except _TooDeep as error:
         message = f"brackets nest more than {MAX_BRACKETS} deep, which is the limit"
         raise ParseError(message, source.at(error.args[0])) from None
@@ -68,7 +69,16 @@ def _unexpected(error: UnexpectedToken, source: Source) -> ParseError:
         return ParseError(f"expected {expected}, found the end of the file", place)
     found = describe("_NL") if token.type == "_NL" else repr(token[:40])
     keywords = [word.strip("'") for word in (*others, last) if word.startswith("'")]
-    return ParseError(f"expected {expected}, found {found}{suggest(token[:40], keywords)}", source.at(token))
+    fix = _likely_fix(token, accepted) or suggest(token[:40], keywords)
+    return ParseError(f"expected {expected}, found {found}{fix}", source.at(token))
+
+
+def _likely_fix(token: Token, accepted: list[str]) -> str:
+    if token.type == "VALUE" and "COMMA" in accepted:
+        return "; put a comma before it"
+    if token.type in ("NUMBER", "SCALAR") and accepted == ["VALUE"]:
+        return f"; give the number a name first, as in %c = tensor.constant {token[:40]} : f32"
+    return ""
 
 
 def _accepts(state: Any, terminal: str) -> bool:

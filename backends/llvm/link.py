@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfc.backends.llvm.target import Target, host_platform
+from tfc.backends.llvm.target import TRIPLES, Target, host_platform
 from tfc.dialects.core import CompileError
 
 OBJECT = "tfc-program.o"
@@ -18,7 +18,10 @@ CROSS_COMPILERS = {
     "x86_64-linux": "x86_64-linux-gnu-gcc",
     "aarch64-linux": "aarch64-linux-gnu-gcc",
     "x86_64-windows": "x86_64-w64-mingw32-gcc",
+    "x86_64-macos": "clang --target=x86_64-apple-macos11",
+    "aarch64-macos": "clang --target=arm64-apple-macos11",
 }
+SYSTEM_OF_SUFFIX = {".dll": "windows", ".dylib": "macos"}
 
 
 def static_library(image: bytes, name: str) -> bytes:
@@ -28,7 +31,11 @@ def static_library(image: bytes, name: str) -> bytes:
 
 
 def shared_library(image: bytes, name: str, target: Target) -> bytes:
-    compiler = "cc" if target.platform == host_platform() else CROSS_COMPILERS.get(target.platform, "cc")
+    system = SYSTEM_OF_SUFFIX.get(Path(name).suffix.lower(), target.system)
+    if system != target.system:
+        fix = f"add --target {next(each for each in TRIPLES if each.endswith(system))}"
+        raise CompileError(f"{name} names a library for {system}, but the target is {target.platform}; {fix}")
+    compiler = "cc" if target.platform == host_platform() else CROSS_COMPILERS[target.platform]
     flags = {
         "linux": ["-lm", "-pthread"],
         "windows": ["-Wl,--no-insert-timestamp"],
@@ -39,7 +46,7 @@ def shared_library(image: bytes, name: str, target: Target) -> bytes:
 
 def _tool(variable: str, default: str, kind: str) -> list[str]:
     try:
-        program, *options = shlex.split(os.environ.get(variable, "")) or [default]
+        program, *options = shlex.split(os.environ.get(variable, "")) or default.split()
     except ValueError as error:
         raise CompileError(f"${variable} is not a command: {error}") from None
     if not (path := shutil.which(program)):

@@ -188,6 +188,7 @@ def test_refusals_say_what_to_do_and_write_nothing(source, monkeypatch):
     assert "C identifier" in refusal("graph.ir", "--prefix", "my-model")
     assert "another --prefix" in refusal("graph.ir", "--prefix", "pthread", "--target", "x86_64-linux")
     assert ".so" in refusal("graph.ir", "-o", "graph.exe")
+    assert "add --target x86_64-windows" in refusal("graph.ir", "--target", "x86_64-linux", "-o", "graph.dll")
     assert "cannot write" in refusal("graph.ir", "-o", "missing/graph.o")
     monkeypatch.setenv("CC", "no-such-compiler")
     assert "needs a C compiler" in refusal("graph.ir", "-o", "libgraph.so")
