@@ -39,7 +39,7 @@ def inline_calls(function: Function) -> Function:
 
 
 def expand_underived(function: Function) -> Function:
-    """Leaves the composites that have a derivative rule of their own."""
+    """Expands the composite ops that have no derivative rule of their own."""
     return _expand(function, keep=lambda definition: definition.vjp is not None)
 
 

@@ -18,9 +18,9 @@ MAX_ROUNDS = 8
 
 
 def simplify(function: Function) -> Function:
-    """Rebuilds the function until nothing in it is dead, since each round's folds leave ops unused."""
+    """Folds constants, shares equal ops, and removes dead code, dead carries and decided branches."""
     live = find_live(function.body)
-    for _ in range(MAX_ROUNDS):
+    for _ in range(MAX_ROUNDS):  # Each round's folds leave ops unused.
         function = _Simplifier(live).function(function)
         live = find_live(function.body)
         if not any(_is_untidy(op, live) for op in function.body.walk()):

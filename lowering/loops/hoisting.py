@@ -18,7 +18,7 @@ MAX_UNGUARDED_ELEMENTS = 2**24
 
 
 def hoist_invariants(function: Function) -> Function:
-    """Each round moves ops out by one loop."""
+    """Moves ops that no trip changes out of their loops, by one loop in each round."""
     while True:
         found = {loop.op: _find_invariants(loop) for loop in loops_in(function.body)}
         if not any(invariants.safe or invariants.guarded for invariants in found.values()):

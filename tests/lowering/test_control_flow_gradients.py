@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support.gradients import build, check_gradients, gradient, lower, total
 
+import tfc
 from tfc.dialects import ad, lists, scf, tensor
 from tfc.dialects.core import UNKNOWN, ListType, TensorType, f64, i8, i32
 from tfc.dialects.tensor import cos, sin
@@ -176,3 +177,13 @@ def test_remat_to_second_order():
 
 def test_fourth_order():
     check_gradients(lambda x, w, n: repeat(n, [x], lambda i, a: [sin(a * w)])[0], TYPES, (X, 0.5, 2), order=4)
+
+
+@pytest.mark.parametrize(("order", "expected"), [(1, 3), (2, -6), (3, 6), (4, 0)])
+def test_the_unchosen_side_of_select_adds_nothing_at_any_order(order, expected):
+    def function(x):
+        return np.where(x > 0, np.sqrt(x), x * x * x)
+
+    for _ in range(order):
+        function = tfc.grad(function)
+    assert function(-1.0) == expected
