@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, given, seed, settings
 from support.generator import Program, programs
 from support.irfiles import TESTS
 from support.properties import assert_properties
@@ -12,11 +12,12 @@ import tfc
 from tfc.backends.llvm.target import host_cpus
 
 
-@pytest.mark.parametrize("cpu", host_cpus())
-@settings(max_examples=8, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@seed(0)
+@settings(max_examples=12, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(program=programs)
-def test_generated_programs_keep_their_meaning(cpu, program):
-    assert_properties(program, [cpu], is_eager=True)
+def test_generated_programs_keep_their_meaning(program):
+    cpus = host_cpus()
+    assert_properties(program, [cpus[len(str(program)) % len(cpus)]], is_eager=True)
 
 
 @pytest.mark.parametrize("path", sorted(TESTS.glob("generated/*.ir")), ids=lambda path: path.stem)

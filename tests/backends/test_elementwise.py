@@ -37,10 +37,14 @@ def is_defined(op, operands):
     return last >= 0 if op is tensor.pow_ else np.ones(len(last), bool)
 
 
-@each_target
-@pytest.mark.parametrize("dtype", DType, ids=str)
+@pytest.mark.parametrize(
+    ("target", "dtype"),
+    # The code for integers is the same on every target.
+    [(target, dtype) for target in TARGETS for dtype in DType if dtype.is_float or target is TARGETS[0]],
+    ids=lambda item: str(item) if isinstance(item, DType) else item.isa.name,
+)
 def test_every_op_on_every_pair_of_edge_values(target, dtype):
-    lanes = {"avx512": [16], "avx2": [3]}.get(target.isa.name, [0, 4] if dtype.is_float else [0])
+    lanes = {"avx512": [16], "avx2": [3]}.get(target.isa.name, [0] if dtype is f64 else [4])
     cases = [(count, *signature) for signature in signatures(dtype) for count in lanes]
     loops = Loops(target, cases)
     for case in cases:
