@@ -14,7 +14,7 @@ from tfc.dialects.core.definition import Body, OpDef, SizeConflict
 from tfc.dialects.core.diagnostics import NOWHERE, Location, RunError, VerifyError
 from tfc.dialects.core.ir import REGISTRY, Attrs, Function, Op, Region, Value, sizes_in
 from tfc.dialects.core.sizes import UNKNOWN, Poly, Size, Symbol, as_symbol
-from tfc.dialects.core.types import MAX_ELEMENTS, MAX_RANK, DType, TensorType, Type, i64
+from tfc.dialects.core.types import MAX_ELEMENTS, MAX_RANK, DType, TensorType, Type, i32, i64
 
 MAX_DEPTH = 40
 # Folding may make a constant this much larger than its operands. Bigger ones stay as the ops that compute them.
@@ -26,11 +26,15 @@ class Builder:
 
     Sizes that must agree but are not evidently equal get a run-time check, `tensor.expect`. With `strict`, a
     conflict that the types spell out is an error instead: front ends want that, and passes do not, since the op
-    may never run. With `fold`, each op is simplified as it is built, and equal ops are built once.
+    may never run. With `fold`, each op is simplified as it is built, and equal ops are built once. Without
+    `follows_i32`, arithmetic in i32 is not taken for that of sizes, which never wraps round.
     """
 
-    def __init__(self, *, fold: bool = True, strict: bool = True, location: Location = NOWHERE) -> None:
+    def __init__(
+        self, *, fold: bool = True, strict: bool = True, follows_i32: bool = True, location: Location = NOWHERE
+    ) -> None:
         self.fold = fold
+        self.follows_i32 = follows_i32
         self.strict = strict
         self.location = location
         self.open_regions = [Region(self, 0, location)]
@@ -157,7 +161,7 @@ class Builder:
 
         home = self._home(op, types) if shared else self.region
         op.results = tuple(Value(type, home, op) for type in types)
-        if definition.symbolic:
+        if definition.symbolic and (self.follows_i32 or not operands or op.result.dtype is not i32):
             op.result.content = infer_content(op)
         if shared and len(types) == 1 and (simpler := self._simplify(op)):
             self._built[self.region][key] = (simpler,)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from tfc.dialects import kernel, tensor
-from tfc.dialects.core import Function, Op, Region, Rewriter, Shape, Size, TensorType, Value, as_size, i64
-from tfc.dialects.core.sizes import symbols
+from tfc.dialects.core import Builder, Function, Op, Region, Rewriter, Shape, Size, TensorType, Value, as_size, i64
+from tfc.dialects.core.sizes import terms
 from tfc.dialects.tensor.contraction import labels
 from tfc.dialects.tensor.layout import flat_index
 from tfc.lowering.fusion.demand import is_elementwise, is_view
@@ -17,12 +17,14 @@ Point = Callable[["_Elements", Shape], Sequence[Value]]
 
 
 def fuse(function: Function) -> Function:
+    """Replaces tensor ops with fused kernels. It must follow `checks`."""
     return _Fuser(Plan(function.body)).function(function)
 
 
 class _Fuser(Rewriter):
     def __init__(self, plan: Plan) -> None:
-        super().__init__()
+        # Elements become scalars here, and an index that has wrapped round must be the one that its guard saw.
+        super().__init__(Builder(strict=False, follows_i32=False))
         self.plan = plan
 
     def inline(self, region: Region, *arguments: Value) -> list[Value]:
@@ -133,11 +135,16 @@ class _Fuser(Rewriter):
             elements = _Elements(self)
             place = locate(elements, index)
             region.results = [*point(elements, index), self.builder.size(flat_index(place, target.shape))]
-        # An axis that alone decides one coordinate keeps its points apart.
-        deciders = [[symbol.size for symbol in symbols(size) if symbol.value.region is region] for size in place]
-        disjoint = tuple(axis for axis, at in enumerate(index) if [at] in deciders)
+        movers = [_sole_mover(size, region) for size in place]
+        disjoint = tuple(axis for axis, at in enumerate(index) if at in movers)
         attrs = {"extents": extents, "combine": combine, "disjoint": disjoint}
         return self.builder.attach(kernel.update, [target], attrs, [region])[0]
+
+
+def _sole_mover(coordinate: Size, kernel_body: Region) -> Size | None:
+    """The one index that moves the coordinate, if it does so by a number: then its points never meet."""
+    moving = [term for term in terms(coordinate) if any(symbol.value.region is kernel_body for symbol in term)]
+    return moving[0][0].size if [len(term) for term in moving] == [1] else None
 
 
 def _with_zeros(index: Shape, shape: Shape) -> Shape:

@@ -104,3 +104,22 @@ def test_kernels_match_the_reference_and_ignore_the_thread_count(name, cpu):
             scale = float(np.abs(np.nan_to_num(expected.astype(float), neginf=0)).max(initial=1))
             np.testing.assert_allclose(first, expected, rtol=1e-4, atol=2e-6 * scale, strict=True, err_msg=str(sizes))
             assert first.tobytes() == second.tobytes()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_indices_made_from_a_count_may_still_repeat(threads):
+    def add_up(x, values, step):
+        return t.scatter(x, values, t.arange(x.builder, values.shape[0]) * step, combine="add")
+
+    program = tfc.compile(build(add_up, ["f64[M]", "f64[N]", "i64"]), threads=threads)
+    assert program(np.zeros(2), np.ones(2_000_000), 0).tolist() == [2_000_000, 0]
+
+
+def test_elements_wrap_round_even_where_they_are_indices():
+    def wrapped(x, places, wide):
+        narrow = t.cast(wide, dtype=i32)
+        return t.scatter(x, x + 1, places * places), t.cast(narrow, dtype=wide.dtype) - wide
+
+    program = tfc.compile(build(wrapped, ["f32[3]", "i32[3]", "i64[N]"]))
+    written, lost = program(np.zeros(3, np.float32), np.full(3, 2**16, np.int32), np.array([2**32 + 1]))
+    assert (written.tolist(), lost.tolist()) == ([1, 0, 0], [-(2**32)])

@@ -75,10 +75,12 @@ class _Loops:
     def _can_vectorise(self, axis: Axis) -> bool:
         if axis.is_parallel or axis.is_reduced:
             return True
-        # Overlapping windows may be summed in any order, and one axis by itself never meets the same element twice.
+        # Overlapping windows may be summed in any order, and a fixed step never meets the same element twice.
         (store,) = self.nest.stores
         stride = self.nest.stride(store.offset, axis.symbol)
-        return store.combine == "add" and stride is not None and stride != 0
+        shape = store.result.shape
+        steps = (divide_exactly(stride, product(shape[at + 1 :])) for at in range(len(shape)) if stride)
+        return store.combine == "add" and any(isinstance(step, int) for step in steps)
 
     def build(self) -> Kernel:
         nest, frame = self.nest, self.frame
