@@ -79,6 +79,8 @@ def _located(op: Op) -> Iterator[tuple[Places, bool]]:
         (symbol,) = symbols(at)
         met = [(value, own, to) for value, place in reads for own, to in enumerate(place) if symbol in symbols(to)]
         is_plain = all(to == at and value.shape[own] == walked.shape[axis] for value, own, to in met)
+        # A value that is read twice, as in `p[p]`, must be followed both times.
+        is_plain &= all(at in place for value, place in reads if any(value is other for other, _, _ in met))
         is_checked = op.definition is tensor.expect and op.attrs["axis"] == axis
         if is_plain and not is_checked and (at in target or not op.definition.writes):
             yield [(walked, axis), *((value, own) for value, own, _ in met)], False

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from tfc.dialects import scf, tensor
-from tfc.dialects.core import Function, Op, Region, Rewriter, Size, Value, as_size, i32, i64
+from tfc.dialects.core import DType, Function, Op, Region, Rewriter, Size, Value, as_size, i32, i64
 from tfc.dialects.core.sizes import as_symbol, is_nonnegative, symbols, terms
 from tfc.lowering.loops.analysis import Ranges, index_of, loops_in, slope
 from tfc.lowering.simplify import simplify
@@ -97,15 +97,16 @@ class _Counter(Rewriter):
                 return self.counted(loop, *map(self.value, loop.bounds))
             if not loop.bounds and (trips := self.trips(loop)):
                 return self.counted(loop, self.builder.size(0), trips)
-        elif (margin := _margin(op, self.operands(op))) is not None and self.cannot_wrap(margin):
+        elif (margin := _margin(op, self.operands(op))) is not None and self.cannot_wrap(margin, op.operands[0].dtype):
             for holds, excess in ((True, margin - 1), (False, -margin)):
                 if self.ranges.is_nonnegative(excess):
                     return [self.builder.constant(holds)]
         return self.copy(op)
 
-    def cannot_wrap(self, size: Size) -> bool:
+    def cannot_wrap(self, size: Size, dtype: DType) -> bool:
         """Whether it is a plain sum of a few indices, sizes and small numbers, with an index among them."""
-        small = all(len(monomial) <= 1 and abs(factor) <= MAX_STEP for monomial, factor in terms(size).items())
+        limits = {0: MAX_STEP, 1: MAX_STEP if dtype is i64 else 1}
+        small = all(abs(factor) <= limits.get(len(monomial), 0) for monomial, factor in terms(size).items())
         return small and any(symbol in self.ranges.bounds for symbol in symbols(size))
 
     def trips(self, loop: scf.Loop) -> Value | None:
@@ -127,7 +128,7 @@ class _Counter(Rewriter):
                     return None
                 gates.append(self.value(term.holds))
             count = self.builder.size(margin)
-            counts.append(count if term.fall == 1 else (count - 1) // term.fall + 1)
+            counts.append(count if term.fall == 1 else (tensor.maximum(count, 0) - 1) // term.fall + 1)
         return reduce(lambda count, gate: tensor.select(gate, count, 0), gates, reduce(tensor.minimum, counts))
 
     def counted(self, loop: scf.Loop, start: Value, stop: Value) -> Sequence[Value]:

@@ -204,3 +204,17 @@ def test_sizes_that_meet_in_and_after_a_loop_are_assumed_equal():
     for expected, found in zip(lower(module)(*case), lower(Module({"main": special}))(*case)):
         np.testing.assert_array_equal(found, expected)
     assert assume_no_stretch(special) is None
+
+
+def test_counting_heeds_the_ends_of_the_integers():
+    def by_twos(n):
+        return scf.while_(n.builder, [n.builder.size(0)], lambda i: i < n, lambda i: [i + 2])
+
+    def positives(n):
+        return repeat(n, [n], lambda i, count: [count + tensor.cast(scaled(i) >= 0, dtype=n.dtype)])
+
+    def scaled(i):
+        return tensor.cast(i, dtype=i32) * 2**16
+
+    optimised(by_twos, ["i64"], (-(2**63),), (5,))
+    assert ops_in(optimised(positives, ["i64"], (3,)), tensor.ge)

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from support.gradients import build
 
 import tfc
 from tfc import pipeline
+from tfc.dialects import scf, tensor
 
 
 def recurrence(step):
@@ -65,3 +67,14 @@ def test_loops_are_shared_out_only_where_rows_stay_apart(name, batch):
         for expected, alone, shared in zip(*(each if isinstance(each, tuple) else [each] for each in results)):
             np.testing.assert_allclose(alone, expected, rtol=1e-4, atol=1e-4, strict=True)
             assert alone.tobytes() == shared.tobytes()
+
+
+def test_a_tensor_that_indexes_itself_is_not_cut_up():
+    def jump(h, links):
+        def trip(index, h, links):
+            return [h + tensor.cast(links, dtype=h.dtype), tensor.gather(links, links)]
+
+        return scf.for_(h.builder.size(0), h.builder.size(3), [h, links], trip)
+
+    module, case = build(jump, "f32[B]", "i64[B]"), (np.zeros(5000, np.float32), np.roll(np.arange(5000), 1))
+    np.testing.assert_array_equal(tfc.compile(module)(*case), tfc.compile(module, "numpy")(*case))
