@@ -54,15 +54,17 @@ def _build_custom(builder: Builder, operands: Sequence[Value], attrs: Attrs, bod
 
 
 def _custom_rule(typing: Typing) -> list[Type]:
-    (rule,), count = typing.regions, typing.attrs["outputs"]
+    (rule,), count, closed = typing.regions, typing.attrs["outputs"], typing.attrs["closed"]
     types: list[Type] = [typing.tensor(position) for position in range(len(typing.operands))]
     typing.require(0 < count <= len(types), f"`outputs` must be from 1 to {len(types)}")
+    typing.require(0 <= closed <= len(types) - count, f"`closed` must be from 0 to {len(types) - count}")
     typing.require(all(type.leaf.dtype.is_float for type in types), "only floats have gradients")
     typing.require([argument.type for argument in rule.arguments] == types[:count], "the region must take the outputs")
-    if len(rule.results) != len(types) - count:
-        message = f"the rule must give {len(types) - count} gradients, one for each input, found {len(rule.results)}"
+    inputs = types[count : len(types) - closed]
+    if len(rule.results) != len(inputs):
+        message = f"the rule must give {len(inputs)} gradients, one for each input, found {len(rule.results)}"
         raise VerifyError(message, rule.end)
-    for position, (type, result) in enumerate(zip(types[count:], rule.results), 1):
+    for position, (type, result) in enumerate(zip(inputs, rule.results), 1):
         pairs = zip(type.leaf.shape, result.shape)
         if not join(type, result.type) or any(a != b and is_spelt(a) and is_spelt(b) for a, b in pairs):
             raise VerifyError(f"input {position} is {type}, but the rule gives {result.type} as its gradient", rule.end)
@@ -71,23 +73,28 @@ def _custom_rule(typing: Typing) -> list[Type]:
 
 custom_op = OpDef(
     "ad.custom",
-    "the first `outputs` operands themselves; the region turns their cotangents into those of the other operands",
+    "the first `outputs` operands themselves; the region turns their cotangents into those of the other operands, "
+    "but for the last `closed`, whose gradient is an error",
     _custom_rule,
     at_least(1),
-    {"outputs": INT},
+    {"outputs": INT, "closed": INT.optional(0)},
     build_regions=_build_custom,
     terminators=("ad.yield",),
 )
 
 
-def custom(outputs: Sequence[Value], inputs: Sequence[Value], backward: Body) -> Sequence[Value]:
+def custom(
+    outputs: Sequence[Value], inputs: Sequence[Value], backward: Body, closed: Sequence[Value] = ()
+) -> Sequence[Value]:
     """Returns `outputs`, already computed from `inputs`, with `backward` as their derivative rule.
 
     `backward(*cotangents)` takes a cotangent for each output, zeros if it is unused, and returns one for each input.
     It closes over whatever residuals it needs. No gradient flows back through the ops that computed `outputs`, so a
-    value that is not among `inputs` gets none this way. Outputs and inputs are float tensors: leave the rest out.
+    value that is not among `inputs` gets none this way; list it in `closed`, and asking for one is an error.
+    All are float tensors: leave the rest out.
     """
-    return outputs[0].builder.emit(custom_op, [*outputs, *inputs], {"outputs": len(outputs)}, [backward])
+    attrs = {"outputs": len(outputs), "closed": len(closed)}
+    return outputs[0].builder.emit(custom_op, [*outputs, *inputs, *closed], attrs, [backward])
 
 
 def grad(arguments: Sequence[Value], body: Body, remat: bool = False) -> Sequence[Value]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfc.dialects import ad, scf, tensor
-from tfc.dialects.core import GradientError, Value, product
+from tfc.dialects.core import GradientError, Op, Region, Value, product
 from tfc.frontends.python import trees
 from tfc.frontends.python.context import current, definition_of, here, refuse, user_operation
 from tfc.frontends.python.functions import parameter_names
@@ -148,8 +148,10 @@ def call_with_rule(
     Both may call the function that they are the rule of. They are differentiated once less than it is, so this ends.
     """
     with user_operation(), current().differentiated(-1):
-        given = {at: trees.map_leaves(traced, argument) for at, argument in enumerate(args) if at not in fixed}
+        given = {at: trees.map_leaves(_renamed, argument) for at, argument in enumerate(args) if at not in fixed}
         inputs, input_structure = trees.flatten(tuple(given.values()))
+        region = current().builder.region
+        earlier = len(region.ops)
         returned = forward(*(given.get(at, argument) for at, argument in enumerate(args)))
         if not _is_pair(returned):
             note = ("it is defined here", definition_of(forward))
@@ -167,7 +169,32 @@ def call_with_rule(
             return _input_cotangents(inputs, input_structure, found, backward)
 
         floats = [[x.value for x in leaves if x.dtype.kind == "f"] for leaves in (outputs, inputs)]
-        return with_floats(ad.custom(floats[0], floats[1], rule) if all(floats) else floats[0], outputs)
+        closed = [x for x in _origins(floats[0], region, set(region.ops[earlier:])) if x not in floats[1]]
+        return with_floats(ad.custom(floats[0], floats[1], rule, closed) if all(floats) else floats[0], outputs)
+
+
+def _renamed(leaf: Any) -> Tracer:
+    """An argument as a value of its own, so that its uses differ from those of the same value closed over."""
+    x = traced(leaf)
+    if x.dtype.kind != "f" or x.value.constant is not None:
+        return x
+    return Tracer(ad.custom([x.value], [x.value], lambda cotangent: [cotangent])[0], x.weak)
+
+
+def _origins(outputs: Sequence[Value], region: Region, ops: set[Op]) -> list[Value]:
+    """The values from before `ops`, which are the region's last, that a gradient of the outputs could reach."""
+    found, pending, seen = [], list(outputs), set()
+    while pending:
+        value = pending.pop()
+        if value in seen or not value.dtype.is_float or value.constant is not None or value.made_by(ad.stop):
+            continue
+        seen.add(value)
+        if value.op not in ops and value.region.depth <= region.depth:
+            found.append(value)
+        elif op := value.op:
+            regions = () if op.definition is ad.custom_op else op.regions
+            pending += [*op.operands, *(result for inner in regions for result in inner.results)]
+    return found
 
 
 def _input_cotangents(

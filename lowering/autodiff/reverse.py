@@ -44,11 +44,21 @@ class Reverse:
         elif scf.is_branch(op):
             self.branches(op)
         elif op.definition is ad.custom_op:
-            self.give(op.operands[len(op.results) :], self.forward.inline(op.regions[0], *self.take_all(op.results)))
+            self.custom_rule(op)
         elif keeps_order and self.sums[op.result].is_sparse(self.forward.type(op.result.type)):
             self.sums[op.operands[0]].patches += self.sums.pop(op.result).patches
         else:
             self.apply_rule(op)
+
+    def custom_rule(self, op: Op) -> None:
+        end = len(op.operands) - op.attrs["closed"]
+        if not self.activity.active.isdisjoint(op.operands[end:]):
+            raise GradientError(
+                "a custom_vjp function closes over a value that is being differentiated, and its rule gives that no "
+                "gradient: pass the value as an argument, or through stop_gradient",
+                op.location,
+            )
+        self.give(op.operands[len(op.results) : end], self.forward.inline(op.regions[0], *self.take_all(op.results)))
 
     def apply_rule(self, old: Op) -> None:
         (cotangent,), forward = self.take_all(old.results), self.forward
@@ -124,5 +134,5 @@ def _times(cotangent: Value, factor: Operand, is_masked: bool) -> Value:
     if not isinstance(factor, Value):
         return -cotangent if factor == -1 else cotangent * factor
     number = tensor.uniform(factor)
-    is_finite = number is not None and abs(number) < float("inf")
-    return tensor.scale(cotangent, factor) if is_masked and not is_finite else cotangent * factor
+    is_harmless = number is not None and 0 < abs(number) < float("inf")
+    return tensor.scale(cotangent, factor) if is_masked and not is_harmless else cotangent * factor

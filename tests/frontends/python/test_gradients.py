@@ -112,3 +112,27 @@ def test_a_rule_that_uses_its_own_function_holds_to_second_order():
     assert_same(tfc.grad(tfc.grad(tfc.grad(opaque_exp)))(1.0), np.exp(1.0))
     module = tfc.grad(tfc.trace(opaque_exp, {"x": "f64"}))
     assert_same(tfc.compile(module, "numpy")(1.0), (np.exp(1.0),) * 2)
+
+
+def scaled_by(weight):
+    @tfc.custom_vjp
+    def scaled(x):
+        return tfc.fori_loop(0, 1, lambda i, y: y * weight(), x + np.zeros_like(x))
+
+    scaled.defvjp(lambda x: (scaled(x), None), lambda _, cotangent: (cotangent * weight(),))
+    return scaled
+
+
+@pytest.mark.parametrize("argument", [lambda w: w, lambda w: X, np.sin])
+def test_a_custom_vjp_cannot_close_over_what_is_differentiated(backend, argument):
+    gradient = tfc.grad(lambda w: scaled_by(lambda: w)(argument(w)).sum())
+    with pytest.raises(tfc.GradientError, match="closes over a value that is being differentiated"):
+        tfc.jit(gradient, backend=backend)(X)
+
+
+def test_a_custom_vjp_may_close_over_constants_of_the_derivative(backend):
+    def loss(x, w):
+        reshaped = scaled_by(lambda: tfc.stop_gradient(x))(x.reshape(1, -1))
+        return (reshaped + scaled_by(lambda: w)(x)).sum()
+
+    assert_same(tfc.jit(tfc.grad(loss), inputs={"x": "f64[N]", "w": "f64[N]"}, backend=backend)(X, 2 * X), 3 * X)
