@@ -176,8 +176,16 @@ class TensorList:
 
     def stack(self, count: Size, hint: Known = NOTHING) -> Value:
         """The first `count` elements, as the rows of a tensor."""
+        self._check_measurable(count, hint)
         shape = (count, *self.element_shape(hint))
         return lists.stack(self.slots, shape=shape) if self.slots else self._zeros(Known(shape))
+
+    def _check_measurable(self, count: Size, hint: Known, first_axis: int = 0) -> None:
+        """As in TensorFlow, it is an error to join no elements if only an element could show the result's shape."""
+        is_inherited = self.slots is None and self.last_shape is not None
+        if UNKNOWN in (self.known_shape(hint).sizes or ())[first_axis:] and not is_inherited:
+            message = "an empty list cannot become a tensor, since the shape of its elements is not fully defined"
+            tensor.assert_(self.builder.size(count) > 0, message)
 
     def gather(self, indices: Value, hint: Known = NOTHING) -> Value:
         count = _vector_size(indices)
@@ -250,6 +258,7 @@ class TensorList:
             part = tensor.expect_shape(part, [part.shape[0], *joined.shape[1:]])
             return tensor.update(joined, part, starts=[start, *[0] * (part.rank - 1)]), start + part.shape[0]
 
+        self._check_measurable(self.count, hint, first_axis=1)
         rest = self.element_shape(hint)[1:]
         sizes = regions.repeat(self.length, tensor.full(builder, [self.count], 0, i64), measure)
         blank = self._zeros(Known((as_size(tensor.reduce_sum(sizes, axes=[0])), *rest)))

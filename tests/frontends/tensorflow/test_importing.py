@@ -159,3 +159,35 @@ def test_a_model_that_cannot_be_imported_is_summarised(tmp_path):
     assert summary["likely outputs"] == [{"name": "y"}]
     assert summary["unsupported ops"] == [{"op": "Frobnicate", "count": 1, "node": "y"}]
     assert summary["weights"] == [{"name": "w", "type": "f32[8,4]", "bytes": 128}]
+
+
+@pytest.mark.parametrize("backend", ["numpy", "llvm"])
+def test_an_empty_list_is_stacked_only_if_its_element_shape_is_known(tmp_path, backend):
+    def stacked(shape):
+        floats = {"element_dtype": "type: DT_FLOAT"}
+        test = function("test", ["x", "a", "b", "list", "n"], ["less:z:0"], node("less", "Less", "x", "n"))
+        step = function(
+            "step",
+            ["x", "a", "b", "list", "n"],
+            ["later:z:0", "sum:z:0", "b", "longer:output_handle:0", "n"],
+            const("one", 1.0),
+            node("later", "AddV2", "x", "one:output:0"),
+            node("sum", "AddV2", "a", "b"),
+            node("longer", "TensorListPushBack", "list", "sum:z:0", **floats),
+        )
+        nodes = (
+            *(const("zero", 0.0), const("any", -1), const("partial", [-1]), node("whole", "Shape", "a")),
+            *(placeholder("a", [-1]), placeholder("b", [-1]), placeholder("n")),
+            node("list", "EmptyTensorList", shape, "any", **floats),
+            node("loop", "While", "zero", "a", "b", "list", "n", cond=callee("test"), body=callee("step")),
+            node("y", "TensorListStack", "loop:3", "any", **floats),
+        )
+        module = tfc.load(write(tmp_path, *nodes, library(test, step)), inputs=["a", "b", "n"], outputs=["y"])
+        return tfc.compile(module, backend)
+
+    partial, whole = stacked("partial"), stacked("whole")
+    for other in ([1, 2], [1]):
+        assert partial([0, 0], other, 3).shape == (3, 2)
+        assert whole([0, 0], other, 0).shape == (0, 2)
+        with pytest.raises(tfc.RunError, match="not fully defined"):
+            partial([0, 0], other, 0)
