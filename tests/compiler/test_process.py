@@ -25,6 +25,7 @@ func @main(%x: f32[N], %n: i64) -> (y: f32[N], calls: i64) {
 
 PRELUDE = f"""
 import os, signal, threading, time, numpy as np, tfc
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 program = tfc.compile(tfc.parse({SOURCE!r}), threads=2)
 x, FOREVER = np.ones(300_000, np.float32), 2**62
 expected = program(x, 3)[0]
