@@ -11,12 +11,15 @@ from dataclasses import dataclass
 
 from tfc.dialects import lists, scf, tensor
 from tfc.dialects.core import Function, Op, Rewriter, Size, Value, as_size, product
+from tfc.dialects.core.sizes import typical
 from tfc.dialects.tensor.contraction import labels
 from tfc.lowering.loops.analysis import Ranges, Uses, index_of, is_outside, loops_in, stride
 from tfc.lowering.loops.stacks import Sweep, apply_to_stack, changing_operand, is_modest, merge_leading, spare_label
 from tfc.lowering.simplify import simplify
 
 MIN_DEPTH = 8
+MAX_CACHED_SUM = 16_384
+"""Where the depth is not known, a sum with more elements than this is too costly to load and store in each trip."""
 
 
 def defer_products(function: Function) -> Function:
@@ -80,7 +83,8 @@ def _is_shallow(op: Op, loop: scf.Loop) -> bool:
     depth = product(size for label, size in zip(left, op.operands[0].shape) if label not in result)
     is_outer = set(left) - set(right) and set(right) - set(left)
     changes = all(x.region is loop.body and all(is_outside(size, loop.body) for size in x.shape) for x in op.operands)
-    return bool(is_outer) and changes and isinstance(depth, int) and depth < MIN_DEPTH
+    is_large = typical(op.result.type.leaf.count) > MAX_CACHED_SUM
+    return bool(is_outer) and changes and (depth < MIN_DEPTH if isinstance(depth, int) else is_large)
 
 
 class _Deferrer(Rewriter):

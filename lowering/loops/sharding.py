@@ -31,7 +31,7 @@ from tfc.lowering.loops.batches import Batch
 MAX_SEARCHES = 8
 MAX_SHARES = 64
 SHARE_ROWS = 16
-SHARE_ELEMENTS = 1024
+SHARE_ELEMENTS = 512
 """A share has at least this many rows and elements of the carry, but that a batch of half as many is still halved."""
 MAX_SHARED_ELEMENTS = 1 << 19
 """Each share packs the weights for itself. Past this size it is better that the threads split each product."""

@@ -257,8 +257,9 @@ class _Multiplier(_Builder):
         columns = nest.row_scale if second is nest.axes[0] and has_rows else second.extent
         filled = min(typical(product.column.extent), self.tile.lanes)
         rows = nest.rows if has_rows else 1
+        points = nest.points + tuning.STREAMING_ROWS * product_of([*product.batch, *product.summed, product.column])
         return Kernel(
-            frame.close(), tuple(frame.slots), rows, nest.points, 1 / filled, columns, width, grain, not self.is_packed
+            frame.close(), tuple(frame.slots), rows, points, 1 / filled, columns, width, grain, not self.is_packed
         )
 
     def one_panel(self) -> None:

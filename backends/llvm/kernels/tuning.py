@@ -25,6 +25,9 @@ TILED_GRAIN = 48
 MIN_TILED_ROWS = 4
 """With fewer rows than this for each thread, a product is shared out by columns."""
 
+STREAMING_ROWS = 2
+"""Reading a product's right operand from the cache takes as long as this many more rows would."""
+
 MIN_PARALLEL_WORK = 12_000
 BLOCK_WORK = 120_000
 """The work of one task. Kernels that run block by block find each other's results in the cache."""
