@@ -162,5 +162,9 @@ timings = OpDef(
 )
 
 
+FUSED = (make, update, load, view)
+"""The ops that only fusion builds."""
+
+
 def is_kernel(op: Op) -> bool:
     return op.definition in (make, update)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from lark import Token
 
-from tfc.dialects import func, scf, tensor
+from tfc.dialects import func, kernel, scf, tensor
 from tfc.dialects.core import (
     REGISTRY,
     UNKNOWN,
@@ -48,7 +48,8 @@ class FunctionBuilder:
         self.functions = functions
         self.source = literals.source
         self.scope = Scope(self.source, text.body)
-        self.builder = Builder(fold=False, location=self.source.at(text.name))
+        is_fused = any(REGISTRY.get(statement.name) in kernel.FUSED for statement in text.body.walk())
+        self.builder = Builder(fold=False, follows_i32=not is_fused, location=self.source.at(text.name))
         self.budget = REBUILD_ALLOWANCE + MAX_REBUILDS * sum(1 for _ in text.body.walk())
         self.terminators = {RETURN, *(name for definition in REGISTRY.values() for name in definition.terminators)}
 

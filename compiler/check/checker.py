@@ -13,7 +13,7 @@ from tfc.backends.llvm.target import host_cpus, runnable_target
 from tfc.check.gradients import check_gradients, has_gradients
 from tfc.check.kernels import KernelSearch, call_native, compare_bits
 from tfc.check.rounding import Allowance, Finding, Verdict
-from tfc.check.runs import Outcome, Run
+from tfc.check.runs import Lowerings, Outcome, Run
 from tfc.dialects.core import Array, CompileError, Module
 from tfc.pipeline import NATIVE, PASSES, REFERENCE, Pass, stages
 
@@ -36,6 +36,7 @@ class Checker:
         self.stages: list[tuple[str, Module]] = []
         self.breakage: Finding | None = None
         self._images: dict[str, bytes] = {}
+        self._lowerings = Lowerings(passes)
         try:
             for _, made in stages(module, NATIVE, entry, passes):
                 self.stages.append((self._pass_name(), made))
@@ -60,7 +61,7 @@ class Checker:
         return self._images[cpu]
 
     def _run(self, module: Module, arguments: Sequence[Array], trips: float = math.inf) -> Outcome:
-        return Run(module, trips, self.passes).call(self.entry, arguments)
+        return Run(module, trips, self._lowerings).call(self.entry, arguments)
 
     def _findings(self, arguments: Sequence[Array]) -> Iterator[Finding]:
         expected = written = self._run(self.module, arguments)
@@ -81,7 +82,7 @@ class Checker:
             before = module
         if self.breakage:
             yield self.breakage
-        yield from check_gradients(self.module, self.entry, arguments, allowance.trips, self.passes)
+        yield from check_gradients(self.module, self.entry, arguments, allowance.trips, self._lowerings)
         for cpu in self.cpus:
             yield from self._native(cpu, arguments, allowance)
 

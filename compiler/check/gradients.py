@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from tfc.check.rounding import Finding, Verdict, placed
-from tfc.check.runs import Endless, Outcome, WideRun, is_float
+from tfc.check.runs import Endless, Lowerings, Outcome, WideRun, is_float
 from tfc.dialects import ad
 from tfc.dialects.core import Array, Module, Op, Region, RunError
-from tfc.pipeline import Pass
 
 STEPS = (1e-5, 1e-7, 1e-3)
 TOLERANCE = 1e-4
@@ -23,10 +22,10 @@ VISITS = 2
 
 
 def check_gradients(
-    module: Module, entry: str, arguments: Sequence[Array], trips: float, passes: Mapping[str, Pass]
+    module: Module, entry: str, arguments: Sequence[Array], trips: float, lowerings: Lowerings
 ) -> list[Finding]:
     """For each argument of each gradient that ran, the worst that was found."""
-    run = _GradientRun(module, trips, passes)
+    run = _GradientRun(module, trips, lowerings)
     if has_gradients(module):
         run.call(entry, arguments)
     return list(run.findings.values())
@@ -48,8 +47,8 @@ def _is_overridden(region: Region, is_inner: bool = False) -> bool:
 
 
 class _GradientRun(WideRun):
-    def __init__(self, module: Module, trips: float, passes: Mapping[str, Pass]) -> None:
-        super().__init__(module, trips, passes)
+    def __init__(self, module: Module, trips: float, lowerings: Lowerings) -> None:
+        super().__init__(module, trips, lowerings)
         self.findings: dict[tuple[Op, int], Finding] = {}
         self.visits: Counter[Op] = Counter()
         self.stops: Counter[Op] = Counter()

@@ -84,6 +84,8 @@ class Allowance:
         for name, array, wanted, reach in zip(self.names, found.arrays, self.expected.arrays, self.reach):
             if (array.dtype, array.shape) != (wanted.dtype, wanted.shape):
                 return f"'{name}' is {array.dtype}{list(array.shape)}, expected {wanted.dtype}{list(wanted.shape)}"
+            if np.array_equal(array, wanted):
+                continue
             with np.errstate(over="ignore"):
                 allowed = MARGIN * reach + _last_places(wanted)
             if (wrong := distance(array, wanted) > allowed).any():

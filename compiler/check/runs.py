@@ -71,19 +71,31 @@ def outline(op: Op) -> Function:
     return rewriter.builder.finish("main", arguments, [f"result{at}" for at in range(len(results))], results)
 
 
+class Lowerings(dict[Op, Region]):
+    """Gradients and composite ops, each lowered alone when it is first asked for."""
+
+    def __init__(self, passes: Mapping[str, Pass] = PASSES) -> None:
+        self.passes = passes
+
+    def __missing__(self, op: Op) -> Region:
+        function = outline(op)
+        for name in REFERENCE:
+            function = function if name == "simplify" else self.passes[name](function)
+        return self.setdefault(op, function.body)
+
+
 class Run(Interpreter):
     """The reference, extended to gradients and composite ops by lowering each one alone when it is reached.
 
     No pass sees the whole program, so a pass's fault cannot reach the answer that it is held against.
     """
 
-    def __init__(self, module: Module, trips: float = math.inf, passes: Mapping[str, Pass] = PASSES) -> None:
+    def __init__(self, module: Module, trips: float = math.inf, lowerings: Lowerings | None = None) -> None:
         super().__init__(dict(module.variables))
         self.module = module
         self.trips = trips
-        self.passes = passes
+        self.lowerings = Lowerings() if lowerings is None else lowerings
         self.outcome = Outcome()
-        self._lowered: dict[Op, Region] = {}
         self._loop_bodies: set[Region] = set()
 
     def call(self, entry: str, arguments: Sequence[Array]) -> Outcome:
@@ -110,16 +122,8 @@ class Run(Interpreter):
         if op.definition is tensor.assertion:
             self.outcome.is_asserted = not operands[0]
         if op.definition.evaluate is None and op.definition not in MEANINGS:
-            return self.run(self.lowered(op), [self.values[value] for value in op.inputs])
+            return self.run(self.lowerings[op], [self.values[value] for value in op.inputs])
         return super().step(op, operands)
-
-    def lowered(self, op: Op) -> Region:
-        if op not in self._lowered:
-            function = outline(op)
-            for name in REFERENCE:
-                function = function if name == "simplify" else self.passes[name](function)
-            self._lowered[op] = function.body
-        return self._lowered[op]
 
 
 class WatchedRun(Run):

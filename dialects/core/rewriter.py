@@ -75,6 +75,7 @@ class Rewriter:
     def function(self, old: Function, argument_types: Sequence[Type] | None = None) -> Function:
         """Rewrites a whole function, for other argument types if they are given."""
         self.builder.region.location = old.body.location
+        self.builder.follows_i32 &= old.body.builder.follows_i32
         types = argument_types or [declared_type(argument) for argument in old.body.arguments]
         results = self.inline(old.body, *[self.builder.argument(type) for type in types])
         return self.builder.finish(old.name, old.argument_names, old.result_names, results)
