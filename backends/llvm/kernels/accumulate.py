@@ -48,7 +48,8 @@ class Accumulator:
         if total.lanes and not wide[0].lanes:
             first = self.add(code, code.op(total.element, f"extractelement {total}, i64 0"), values)
             return code.op(total.type, f"insertelement {total}, {first}, i64 0")
-        return multiply_add(code, wide[0], wide[1], total) if wide[1:] else self.merge(code, total, wide[0])
+        # A maximum tests its first operand for NaN. As the second, the total does not wait for that test.
+        return multiply_add(code, wide[0], wide[1], total) if wide[1:] else self.merge(code, wide[0], total)
 
     def across_lanes(self, code: Code, total: Reg) -> Reg:
         while total.lanes > 1:
