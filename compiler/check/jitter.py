@@ -94,6 +94,8 @@ class JitteredRun(WatchedRun):
             is_unstable = np.isinf(magnitude)
         moved = self.move(x, magnitude * (2 + math.sqrt(self.terms(op, operands) / x.size) / 4), chance)
         # Where some order overflows or underflows on the way, any result may come.
+        if how != "mul" and is_unstable.any():
+            self.outcome.overflowing = self.outcome.overflowing or op
         return np.where(is_unstable, self.direction * WILD[self.seed % len(WILD)], moved).astype(x.dtype)
 
     def on_magnitudes(self, op: Op, operands: list[Any], low: float, high: float) -> Sequence[Any]:

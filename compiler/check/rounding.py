@@ -63,6 +63,7 @@ class Allowance:
         self.trips = 4 * expected.trips + 1000
         self.reach = [np.zeros(array.shape) for array in expected.arrays]
         self.flipped: Op | None = None
+        self.overflowing: Op | None = None
         self.is_form_unstable = False
         self._probes = self._probe()
 
@@ -70,6 +71,9 @@ class Allowance:
         while fault := self._fault(found):
             if self.is_form_unstable or not next(self._probes, False):
                 break
+        if fault and self.overflowing:
+            cause = placed(f"{self.overflowing.name} overflows in some order of its terms", self.overflowing)
+            return Finding(subject, Verdict.INCONCLUSIVE, cause)
         if fault and not self.is_form_unstable:
             return Finding(subject, Verdict.DIFFERS, fault)
         if self.flipped and (fault or not all(map(_is_near, found.arrays, self.expected.arrays))):
@@ -108,6 +112,7 @@ class Allowance:
 
     def _widen(self, plain: Outcome, probe: Outcome) -> None:
         self.flipped = self.flipped or _flipped(plain, probe)
+        self.overflowing = self.overflowing or probe.overflowing
         if _form(probe) != _form(plain):
             self.is_form_unstable = True
         elif _form(plain) == _form(self.expected):

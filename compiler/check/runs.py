@@ -46,6 +46,8 @@ class Outcome:
     """How often a while loop went round."""
     decisions: list[tuple[Op, int]] = field(default_factory=list)
     """Each step from a float to something discrete, with a checksum of what it gave."""
+    overflowing: Op | None = None
+    """A sum that overflows on the way in some order, so that any result may come of it."""
 
 
 class Endless(Exception):

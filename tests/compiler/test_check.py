@@ -110,6 +110,18 @@ def test_a_predicate_that_rounding_flips_is_inconclusive():
     assert any("'expand', is inconclusive: rounding flips tensor.gt at" in str(finding) for finding in findings)
 
 
+def test_a_sum_that_overflows_in_some_order_is_inconclusive():
+    """An order that loses the last term gives 50, and so a number, but no probe comes upon that order."""
+    module = tfc.trace(lambda x: np.sqrt(1 - abs(np.sum(x) - 50)), inputs={"x": "f32[N]"})
+    passes = PASSES | {"expand": replacing(tensor.reduce_sum, lambda x: [tensor.row(x, 0)])}
+
+    def findings(large):
+        return list(Checker(module, passes=passes).findings([np.float32([50, large, large, -large, -large, -9])]))
+
+    assert any("is inconclusive: tensor.reduce_sum overflows" in str(finding) for finding in findings(3e38))
+    assert findings(3)[-1].verdict is Verdict.DIFFERS
+
+
 def test_the_command_makes_up_arguments_on_which_loops_end():
     result = CliRunner().invoke(main, ["check", str(TESTS / "programs/newton.ir"), "--json"])
     report = json.loads(result.stdout)
