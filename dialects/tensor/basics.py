@@ -26,6 +26,11 @@ from tfc.dialects.core.attributes import ARRAY, INT, SIZE, TEXT
 from tfc.dialects.core.sizes import as_symbol
 
 
+def _wrapped(value: int | Array) -> Array:
+    """A size that is made of run-time integers overflows as they do."""
+    return np.asarray((value + 2**63) % 2**64 - 2**63 if isinstance(value, int) else value, np.int64)
+
+
 def _fold_size(op: Op) -> Value | None:
     symbol = as_symbol(op.attrs["value"])
     return symbol.value if symbol and symbol.axis is None and symbol.value.dtype is i64 else None
@@ -47,7 +52,7 @@ size = OpDef(
     lambda typing: TensorType(i64),
     0,
     {"value": SIZE},
-    evaluate=lambda value: np.asarray(value, np.int64),
+    evaluate=_wrapped,
     symbolic=lambda value: value,
     fold=_fold_size,
 )
