@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from tfc.backends.llvm import memory
 from tfc.backends.llvm.code import NULL, Reg, Unit, word
 from tfc.backends.llvm.elementwise import from_memory, memory_type, to_memory
+from tfc.backends.llvm.patches import Patch, patching_updates
 from tfc.backends.llvm.regions import Emitter
 from tfc.backends.llvm.scope import is_scalar
 from tfc.backends.llvm.timing import Timer
@@ -24,7 +26,7 @@ def emit_function(unit: Unit, function: Function, variables: Sequence[str]) -> R
 
     Both are arrays of records: an owner, data and a shape. The inputs are the arguments, then the variables, and are
     only borrowed. The outputs are the results, then the variables' new values, each in a block that nobody else holds;
-    a variable that is not written has a null owner and null data.
+    a variable that is not written, or is patched where it lies, has a null owner.
     """
     return _Function(unit, function, variables).emit()
 
@@ -35,14 +37,14 @@ class _Function(Emitter):
         self.function, self.variables = function, {name: position for position, name in enumerate(variables)}
         self.inputs, self.outputs = self.code.parameter("ptr"), self.code.parameter("ptr")
         self.emitters |= {func.read_op: self.read, func.write_op: self.write}
+        self.updates, self.patches = patching_updates(function), dict[str, Patch]()
 
     def emit(self) -> Reg:
         body, code = self.function.body, self.code
         for position, argument in enumerate(body.arguments):
             self.receive(argument, position)
         for position in range(len(body.results), len(body.results) + len(self.variables)):
-            for part in (OWNER, DATA):
-                code.store(NULL, self.record(self.outputs, position, part))
+            code.store(NULL, self.record(self.outputs, position, OWNER))
         for table in (op for op in body.ops if op.definition is kernel.timings):
             self.uses_threads = False
             timer = Timer(self.launcher, self.function, table)
@@ -84,12 +86,22 @@ class _Function(Emitter):
             code.store(content, self.record(self.outputs, position, part))
 
     def read(self, op: Op) -> None:
-        self.receive(op.result, len(self.function.body.arguments) + self.variables[op.attrs["variable"]])
+        code, name, count = self.code, op.attrs["variable"], len(self.function.body.arguments)
+        self.receive(op.result, position := count + self.variables[name])
+        if op in self.updates:
+            owner = code.load("ptr", self.record(self.inputs, position, OWNER))
+            arguments = [code.load("ptr", self.record(self.inputs, at, DATA)) for at in range(count)]
+            patch = self.patches[name] = Patch(self.launcher, op.result, owner, arguments)
+            self.launcher.targets |= dict.fromkeys(self.updates[op], patch.writable)
 
     def write(self, op: Op) -> None:
-        (value,), position = op.operands, len(self.function.body.results) + self.variables[op.attrs["variable"]]
+        code, (value,), name = self.code, op.operands, op.attrs["variable"]
+        position = len(self.function.body.results) + self.variables[name]
         self.launcher.flush()
-        memory.release(self.code, self.scope.worker, self.code.load("ptr", self.record(self.outputs, position, OWNER)))
-        if not is_scalar(value):
-            self.scope.take(value)
-        self.deliver(value, position)
+        memory.release(code, self.scope.worker, code.load("ptr", self.record(self.outputs, position, OWNER)))
+        code.store(NULL, self.record(self.outputs, position, OWNER))
+        owner = NULL if is_scalar(value) else self.scope.take(value).owner
+        # A patched variable is written already. Its reference is never given up, so no later update changes it.
+        patch = self.patches.get(name)
+        with code.when(code.compare("ne", owner, patch.owner)) if patch else nullcontext():
+            self.deliver(value, position)

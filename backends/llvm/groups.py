@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial, reduce
@@ -42,6 +42,8 @@ class Launcher:
         self.group = _Group()
         self.loops: list[tuple[Region, dict[Hashable, Reg]]] = []
         self.constants: dict[Hashable, Reg | None] = {}
+        self.targets: dict[Op, Callable[[Nest], memory.Held]] = {}
+        """Updates that have a way of their own to get the memory that they run in."""
 
     def release(self, owner: Reg) -> None:
         """Waits for the kernels that may still use the block."""
@@ -91,6 +93,8 @@ class Launcher:
         for result in op.results:
             if is_scalar(result):
                 extras[result] = code.stack("i64")
+            elif op in self.targets:
+                scope.held[result] = self.targets[op](nest)
             elif nest.updates:
                 scope.held[result] = scope.writable(scope.take(op.operands[0]), scope.byte_count(result))
             elif donor := self._donor(nest, result):
@@ -109,6 +113,10 @@ class Launcher:
         for result in filter(is_scalar, op.results):
             stored = code.load(memory_type(result.dtype), word(extras[result]))
             scope.scalars[result] = from_memory(code, stored, result.dtype)
+
+    def run_alone(self, kernel: Kernel, extras: dict[Hashable, Int]) -> None:
+        """Runs a kernel that has no rows and waits for no other."""
+        self._launch([_Call(kernel, self._arguments(kernel, extras))], 1)
 
     def _donor(self, nest: Nest, result: Value) -> Value | None:
         """An operand that dies here and whose memory the result can take, since each point overwrites what it read."""
@@ -223,6 +231,6 @@ class Launcher:
             panels = code.div_up(self.scope.size(product.column.extent), tile.width)
             size = code.mul(panels, self.scope.size(product.panel_size * product.right.value.dtype.bytes))
             block = self.scope.allocate(size)
-            self._launch([_Call(packing, self._arguments(packing, {Extra.PACKED: block.data}))], 1)
+            self.run_alone(packing, {Extra.PACKED: block.data})
             code.store(block.owner, slots[key])
         return memory.data_of(code, code.load("ptr", slots[key]))

@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from tfc.dialects import kernel, scf, tensor
+from tfc.dialects import func, kernel, scf, tensor
 from tfc.dialects.core import (
     UNKNOWN,
     Attrs,
@@ -128,7 +128,15 @@ class _Segment:
         return is_light and not (isinstance(self.batch.size, int) and self.batch.size < self.grain // 2)
 
 
+def _patches_a_variable(loop: scf.Loop) -> bool:
+    """Shares would copy the whole of it, where the loop costs only the rows that it writes."""
+    pairs = zip(loop.initial, loop.yields)
+    return any(first.made_by(func.read_op) and last.op and last.op.definition.writes for first, last in pairs)
+
+
 def _find_segment(function: Function, loop: scf.Loop) -> _Segment | None:
+    if _patches_a_variable(loop):
+        return None
     carries = [value for value in loop.initial if value.rank and not value.is_list]
     candidates = dict.fromkeys((value.shape[axis], axis) for axis in (0, 1) for value in carries if axis < value.rank)
     for size, axis in list(candidates)[:4]:

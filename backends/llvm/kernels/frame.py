@@ -36,6 +36,7 @@ class Extra(enum.Enum):
     PACKED = "the right operand in panels"
     PARTIALS = "room for partial results"
     PARTS = "how many parts a reduction is cut into"
+    ENTRY = "a block for the journal"
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 It runs one generated function, `i32 body(ptr worker, ptr inputs, ptr outputs)`, which returns a `Status`. The inputs
 are a `Record` for each argument and then each variable, which it borrows. The outputs are one for each result and then
-each variable, with a block that nothing else holds; a variable that it does not write gets a null owner. If it
-fails, it releases nothing. It may call these:
+each variable, with a block that nothing else holds; a variable that keeps its memory gets a null owner. If it
+fails, it releases nothing. It may call `journal.remember`, and these:
 
     ptr  @rt.allocate(ptr worker, i64 bytes)   a `Block` with one reference and its data 64 bytes in, or null
     void @rt.free(ptr worker, ptr block)

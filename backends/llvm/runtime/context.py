@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tfc.backends.llvm.code import NULL, Int, Reg, literal, word
-from tfc.backends.llvm.runtime import heap, pool
+from tfc.backends.llvm.runtime import heap, journal, pool
 from tfc.backends.llvm.runtime.cpu import cpu_fits
 from tfc.backends.llvm.runtime.failures import refuse_if
 from tfc.backends.llvm.runtime.layout import (
@@ -20,7 +20,7 @@ from tfc.backends.llvm.runtime.layout import (
     Tensor,
     Worker,
 )
-from tfc.backends.llvm.runtime.routine import Steps, i32, routine
+from tfc.backends.llvm.runtime.routine import Routine, Steps, i32, routine
 from tfc.backends.llvm.runtime.system import system
 from tfc.dialects.core.types import MAX_ELEMENTS
 
@@ -167,11 +167,18 @@ def call(code: Steps, context: Reg, tensors: Reg) -> Reg:
     code.put(parts.caller, Worker.POOL_CHECKED, 0)
     status = code.call("i32", code.get(PROGRAM, Program.BODY), parts.caller, parts.inputs, parts.output(0))
     with code.when(code.is_set(status)):
+        _settle_journal(parts, journal.undo)
         _reclaim(code, parts)
         code.leave(status)
+    _settle_journal(parts, journal.forget)
     code.each(0, results, give_result)
     code.each(0, variables, commit_variable)
     return OK
+
+
+def _settle_journal(parts: Parts, settle: Routine) -> None:
+    if journal.remember.name in parts.code.unit.definitions:
+        settle(parts.code, parts.caller)
 
 
 def _reclaim(code: Steps, parts: Parts) -> None:
@@ -246,6 +253,7 @@ def get_variable(code: Steps, context: Reg, name: Reg, tensor: Reg) -> Reg:
     parts = _enter(code, context)
     number = _find_variable(code, parts, name)
     _refuse_null(parts, number, code.is_zero(tensor))
+    _settle_journal(parts, journal.undo)  # The child of a `fork` may have been left in the middle of a call.
     describe(code, parts.slot(number), parts.record(number), tensor)
     return OK
 

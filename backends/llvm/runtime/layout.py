@@ -60,6 +60,15 @@ class Block:
     SIZE = 64
 
 
+class Entry:
+    """A block of the journal."""
+
+    EARLIER = Field(Block.SIZE, "ptr")
+    RUNS = Field(Block.SIZE + 8)
+    RUN_BYTES = Field(Block.SIZE + 16)
+    SIZE = Block.SIZE + 24
+
+
 class Worker:
     """One thread's state. Other threads touch only the first line, which is its share of a parallel call."""
 
@@ -76,6 +85,7 @@ class Worker:
     BLOCKS = Field(LINE + 48, "ptr")
     STAGGER = Field(LINE + 56)
     POOL_CHECKED = Field(LINE + 64)  # Whether this call has made sure of the threads.
+    JOURNAL = Field(LINE + 72, "ptr")  # The latest `Entry`. Only the caller has any.
     FREE_LISTS = Field(2 * LINE, "ptr")
     MESSAGE = Field(FREE_LISTS.offset + WORD * SIZE_CLASSES, "i8")
     SIZE = MESSAGE.offset + MESSAGE_BYTES
