@@ -1,5 +1,6 @@
 """Whatever is done to a file, the result is a program or a `tfc.Error`."""
 
+import os
 import random
 import re
 
@@ -9,6 +10,7 @@ from support.irfiles import PROGRAMS
 import tfc
 from tfc import pipeline
 
+COUNT = int(os.environ.get("TFC_MUTATIONS", "600"))
 ODD_WORDS = ["", "-1", "0", "?", "9" * 20, "1e400", "0x", "nan", "[]", '""', '"', "list<f32>", "\n", "\0", "{", "$0"]
 
 
@@ -25,7 +27,7 @@ def mutations(count):
 
 def test_mutated_programs():
     accepted = 0
-    for text in mutations(600):
+    for text in mutations(COUNT):
         try:
             module = tfc.parse(text)
         except (tfc.ParseError, tfc.VerifyError) as error:
@@ -34,7 +36,7 @@ def test_mutated_programs():
         accepted += 1
         assert str(tfc.parse(str(module))) == str(module), text
         pipeline.run_passes(module, pipeline.REFERENCE, list(module.functions)[-1])
-    assert 50 < accepted < 550
+    assert 0.1 < accepted / COUNT < 0.9
 
 
 def test_a_file_cut_short_anywhere():
