@@ -17,6 +17,8 @@ from tfc.dialects.tensor import functions
 APPROXIMATE = {op for op in vars(functions).values() if isinstance(op, tensor.Elementwise)} - {tensor.sqrt}
 ROUNDING = {tensor.add, tensor.sub, tensor.mul, tensor.div, tensor.scale, tensor.sqrt, tensor.mod, tensor.cast}
 WILD = (math.inf, 1, math.nan)
+HEADROOM = 16
+"""Terms that rounding has robbed of all their digits may be this much larger in another run."""
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -92,10 +94,10 @@ class JitteredRun(WatchedRun):
         else:
             magnitude = redo(0, math.inf)
             is_unstable = np.isinf(magnitude)
+            if magnitude.max() > float(np.finfo(x.dtype).max) / HEADROOM:
+                self.outcome.overflowing = self.outcome.overflowing or op
         moved = self.move(x, magnitude * (2 + math.sqrt(self.terms(op, operands) / x.size) / 4), chance)
         # Where some order overflows or underflows on the way, any result may come.
-        if how != "mul" and is_unstable.any():
-            self.outcome.overflowing = self.outcome.overflowing or op
         return np.where(is_unstable, self.direction * WILD[self.seed % len(WILD)], moved).astype(x.dtype)
 
     def on_magnitudes(self, op: Op, operands: list[Any], low: float, high: float) -> Sequence[Any]:

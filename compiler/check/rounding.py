@@ -71,8 +71,8 @@ class Allowance:
         while fault := self._fault(found):
             if self.is_form_unstable or not next(self._probes, False):
                 break
-        if fault and self.overflowing:
-            cause = placed(f"{self.overflowing.name} overflows in some order of its terms", self.overflowing)
+        if fault and self.overflowing and not self._fault(found, is_finite_only=True):
+            cause = placed(f"{self.overflowing.name} may overflow", self.overflowing)
             return Finding(subject, Verdict.INCONCLUSIVE, cause)
         if fault and not self.is_form_unstable:
             return Finding(subject, Verdict.DIFFERS, fault)
@@ -80,7 +80,7 @@ class Allowance:
             return Finding(subject, Verdict.INCONCLUSIVE, placed(f"rounding flips {self.flipped.name}", self.flipped))
         return Finding(subject, Verdict.INCONCLUSIVE if fault else Verdict.AGREES, fault)
 
-    def _fault(self, found: Outcome) -> str:
+    def _fault(self, found: Outcome, is_finite_only: bool = False) -> str:
         if found.error is not None and self.expected.error is None:
             return f"it fails where the reference does not: {found.error}"
         if found.error is None and self.expected.error is not None:
@@ -92,7 +92,8 @@ class Allowance:
                 continue
             with np.errstate(over="ignore"):
                 allowed = MARGIN * reach + _last_places(wanted)
-            if (wrong := distance(array, wanted) > allowed).any():
+            compared = np.isfinite(array) & np.isfinite(wanted) if is_finite_only else True
+            if (wrong := (distance(array, wanted) > allowed) & compared).any():
                 at = tuple(np.argwhere(wrong)[0].tolist())
                 slack = f" ± {allowed[at]:.2g}" if allowed[at] else ""
                 count = f" ({wrong.sum()} of {wrong.size} elements differ)" if at else ""

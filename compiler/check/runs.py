@@ -47,7 +47,7 @@ class Outcome:
     decisions: list[tuple[Op, int]] = field(default_factory=list)
     """Each step from a float to something discrete, with a checksum of what it gave."""
     overflowing: Op | None = None
-    """A sum that overflows on the way in some order, so that any result may come of it."""
+    """A sum that may overflow, depending on its order and on the rounding of its terms."""
 
 
 class Endless(Exception):

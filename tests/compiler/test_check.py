@@ -118,7 +118,7 @@ def test_a_sum_that_overflows_in_some_order_is_inconclusive():
     def findings(large):
         return list(Checker(module, passes=passes).findings([np.float32([50, large, large, -large, -large, -9])]))
 
-    assert any("is inconclusive: tensor.reduce_sum overflows" in str(finding) for finding in findings(3e38))
+    assert any("is inconclusive: tensor.reduce_sum may overflow" in str(finding) for finding in findings(3e38))
     assert findings(3)[-1].verdict is Verdict.DIFFERS
 
 
