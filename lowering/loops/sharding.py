@@ -229,10 +229,11 @@ class _Share(Rewriter):
         return self.whole.symbol(old) if is_outer else super().symbol(old)
 
     def local_shape(self, value: Value) -> Shape:
-        (axis, _), shape = self.places[value], value.shape
-        each = divide_exactly(shape[axis], self.whole.batch.size)
-        assert each is not None
-        return (*map(self.known, shape[:axis]), self.size(each) * self.rows, *map(self.known, shape[axis + 1 :]))
+        (axis, inner), shape = self.places[value], value.shape
+        outer = divide_exactly(shape[axis], self.whole.batch.size * inner)
+        assert outer is not None
+        share = self.size(outer * inner) * self.rows
+        return (*map(self.known, shape[:axis]), share, *map(self.known, shape[axis + 1 :]))
 
     def known(self, size: Size) -> Size:
         return size if size == UNKNOWN else self.size(size)
