@@ -148,6 +148,8 @@ class Attributes(Mapping[str, Any]):
 
 def _decode(name: str, attribute: Any) -> Any:
     kind = attribute.WhichOneof("kind")
+    if (kind == "tensor" or attribute.list.tensor) and name != "value":
+        raise LoadError(f"the attribute '{name}' holds a tensor, which only 'value' may")
     if kind in ("list", None):
         return tuple(_DECODERS[field.name](item) for field, items in attribute.list.ListFields() for item in items)
     if kind not in _DECODERS:

@@ -73,6 +73,10 @@ GRAPHS = {
     "a huge padded constant": ((const("y", [1, 2], shape=[2**40]),), ["node 'y'"]),
     "too many outputs": ((placeholder("x", [-1]), node("y", "Unpack", "x", num="i: 2000000000")), ["'num'", "limit"]),
     "too many axes": ((X, const("axes", 0, shape=[2**31]), node("y", "Sum", "x", "axes")), ["node 'y'", "at most"]),
+    "a tensor for a shape": (
+        (node("x", "Placeholder", dtype="type: DT_FLOAT", shape="tensor { dtype: DT_INT32 }"), node("y", "Neg", "x")),
+        ["'shape' holds a tensor"],
+    ),
     "bad syntax": ((X, "node { name 3 }\n"), ["graph.pbtxt:2:"]),
 }
 
