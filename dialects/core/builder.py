@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfc.dialects.core.content import infer_content
+from tfc.dialects.core.content import infer_elements
 from tfc.dialects.core.definition import Body, OpDef, SizeConflict
 from tfc.dialects.core.diagnostics import NOWHERE, Location, RunError, VerifyError
 from tfc.dialects.core.ir import REGISTRY, Attrs, Function, Op, Region, Value, sizes_in
@@ -162,7 +162,7 @@ class Builder:
         home = self._home(op, types) if shared else self.region
         op.results = tuple(Value(type, home, op) for type in types)
         if definition.symbolic and (self.follows_i32 or not operands or op.result.dtype is not i32):
-            op.result.content = infer_content(op)
+            op.result.elements = infer_elements(op)
         if shared and len(types) == 1 and (simpler := self._simplify(op)):
             self._built[self.region][key] = (simpler,)
             return (simpler,)
@@ -198,11 +198,11 @@ class Builder:
         if op.definition.is_constant:
             return None
         result = op.result
-        if result.content is not None:
-            if not any(isinstance(size, Poly) for size in result.content.flat):
+        if result.elements is not None:
+            if not any(isinstance(size, Poly) for size in result.elements):
                 return self.constant(result.content, result.dtype)
             if not result.rank and any(operand.rank for operand in op.operands):
-                return self.constant(result.content.item(), result.dtype)
+                return self.constant(result.elements[0], result.dtype)
         if op.definition.fold and (simpler := op.definition.fold(op)):
             return simpler
         return self._fold_constants(op)

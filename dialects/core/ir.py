@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
+import numpy as np
+
 from tfc.dialects.core.diagnostics import NOWHERE, CompileError, Location, VerifyError, suggest
-from tfc.dialects.core.sizes import UNKNOWN, Poly, Shape, Size, Symbol, symbols
+from tfc.dialects.core.sizes import UNKNOWN, Poly, Shape, Size, Symbol, symbols, typical
 from tfc.dialects.core.types import Array, DType, ListType, TensorType, Type
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ def _operator(name: str, swapped: bool = False) -> Callable[[Value, Operand], Va
 class Value:
     """An SSA value: an op's result or a region's argument. Operators build ops at its builder's current place."""
 
-    __slots__ = ("content", "name", "op", "region", "type")
+    __slots__ = ("elements", "name", "op", "region", "type")
     __array_ufunc__ = None
 
     def __init__(self, type: Type, region: Region, op: Op | None = None, name: str = "") -> None:
@@ -43,7 +45,8 @@ class Value:
         self.op = op
         self.name = name
         # The elements of a small integer tensor, as sizes. This is how shape arithmetic folds to symbols.
-        self.content: Array | None = None
+        # They lead back to values, and the garbage collector never finds a cycle that goes through a NumPy array.
+        self.elements: tuple[Size, ...] | None = None
 
     def __repr__(self) -> str:
         return f"<%{self.name or (self.op.name if self.op else 'argument')}: {self.type}>"
@@ -72,6 +75,11 @@ class Value:
     def constant(self) -> Array | None:
         """The value itself, if it is a constant."""
         return self.op.attrs["value"] if self.op and self.op.definition.is_constant else None
+
+    @property
+    def content(self) -> Array | None:
+        """A new array of the `elements`, in the value's shape."""
+        return None if self.elements is None else np.array(self.elements, object).reshape([*map(typical, self.shape)])
 
     @property
     def location(self) -> Location:

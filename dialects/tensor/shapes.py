@@ -39,8 +39,8 @@ def compute_size(builder: Builder, op: OpDef, *sizes: Size) -> Size:
 
 def sizes_of(vector: Value) -> Shape:
     """The elements of an integer tensor of static shape, in row-major order, as sizes."""
-    if vector.content is not None:
-        return tuple(vector.content.flat)
+    if vector.elements is not None:
+        return vector.elements
     count = vector.type.leaf.count
     flat = layout.reshape(vector, shape=[count])
     assert isinstance(count, int)

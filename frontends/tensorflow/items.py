@@ -79,8 +79,8 @@ class Known(Atom):
     @staticmethod
     def of(value: Value) -> Known:
         """The elements of a small tensor. Shapes and axes must stay known on their way through lists and branches."""
-        if value.content is not None:
-            return Known(tuple(value.content.flat))
+        if value.elements is not None:
+            return Known(value.elements)
         flags = value.constant if value.dtype is bool_ else None
         return Known(tuple(map(int, flags.flat))) if flags is not None and flags.size <= MAX_TRACKED else Known()
 

@@ -91,7 +91,7 @@ class Tapes:
             return False
         if op.regions:
             return True
-        if op.results[0].rank and op.results[0].content is not None:
+        if op.results[0].rank and op.results[0].elements is not None:
             return False
         # To read a part of a changing buffer again, every trip would need a copy of all of it.
         if op.operands[0].is_list:

@@ -1,5 +1,7 @@
 """Native programs as guests in a Python process: threads, signals, fork and memory."""
 
+import gc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -113,6 +115,16 @@ def test_discarded_programs_and_results_give_their_memory_back():
         del results[:2], program
         used.append(resident_bytes())
     assert used[-1] - used[4] < 40 << 20
+
+
+def test_a_discarded_module_lets_go_of_its_weights():
+    """A run-time size and the value that it stands for refer to each other."""
+    module = tfc.trace(lambda n: tfc.take(np.arange(1000.0), tfc.arange(n)), inputs={"n": "i64"})
+    (constant,) = [op.attrs["value"] for op in module.entry().body.ops if op.results and op.result.shape == (1000,)]
+    watched = weakref.ref(constant)
+    del module, constant
+    gc.collect()
+    assert watched() is None
 
 
 def test_guard_pages_change_no_result(monkeypatch):

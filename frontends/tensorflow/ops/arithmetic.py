@@ -18,7 +18,7 @@ def elementwise(function: Callable[..., Value], *operands: Value) -> Value:
     """Broadcasts as TensorFlow does. On a shape it works size by size, so that each stays a symbol of its own."""
     operands = tuple(tensor.align(*operands))
     result = function(*operands)
-    if result.rank != 1 or result.content is not None or not any(x.rank and is_symbolic(x) for x in operands):
+    if result.rank != 1 or result.elements is not None or not any(x.rank and is_symbolic(x) for x in operands):
         return result
     (count,) = result.shape
     if not isinstance(count, int):

@@ -118,8 +118,7 @@ def _stitch(node: Node, first: Value, second: Value, *others: Value) -> Value:
     rows = tensor.concat(*(merge_leading(part, at.rank) for at, part in pairs), axis=0)
     zeros = tensor.full(node.builder, [span_of(indices), *rows.shape[1:]], 0, rows.dtype)
     stitched = tensor.scatter(zeros, rows, indices)
-    if is_symbolic(rows) and stitched.op and not stitched.op.can_fail and zeros.content is not None:
-        content = zeros.content.copy()
+    if is_symbolic(rows) and stitched.op and not stitched.op.can_fail and (content := zeros.content) is not None:
         content[indices.constant] = rows.content
         return from_sizes(node.builder, content, rows.dtype)
     return stitched

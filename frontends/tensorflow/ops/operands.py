@@ -111,7 +111,7 @@ def option(node: Node, name: str, choices: Sequence[str], default: str = REQUIRE
 
 def is_symbolic(value: Value) -> bool:
     """Whether it is a piece of a shape, with elements that are known as symbols."""
-    return value.content is not None and any(isinstance(element, Poly) for element in value.content.flat)
+    return any(isinstance(element, Poly) for element in value.elements or ())
 
 
 def from_sizes(builder: Builder, content: Array, dtype: DType) -> Value:
