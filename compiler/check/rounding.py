@@ -74,7 +74,9 @@ class Allowance:
         if fault and self.overflowing and not self._fault(found, is_finite_only=True):
             cause = placed(f"{self.overflowing.name} may overflow", self.overflowing)
             return Finding(subject, Verdict.INCONCLUSIVE, cause)
-        if fault and not self.is_form_unstable:
+        # A flipped scalar picks an index, a branch or a trip count, and the probes see only a few of the ways on.
+        is_steered = self.flipped is not None and not self.flipped.result.rank
+        if fault and not self.is_form_unstable and not is_steered:
             return Finding(subject, Verdict.DIFFERS, fault)
         if self.flipped and (fault or not all(map(_is_near, found.arrays, self.expected.arrays))):
             return Finding(subject, Verdict.INCONCLUSIVE, placed(f"rounding flips {self.flipped.name}", self.flipped))
@@ -112,7 +114,8 @@ class Allowance:
             yield True
 
     def _widen(self, plain: Outcome, probe: Outcome) -> None:
-        self.flipped = self.flipped or _flipped(plain, probe)
+        flips = [op for op in (self.flipped, *_flips(plain, probe)) if op]
+        self.flipped = min(flips, key=lambda op: op.result.rank > 0, default=None)
         self.overflowing = self.overflowing or probe.overflowing
         if _form(probe) != _form(plain):
             self.is_form_unstable = True
@@ -120,10 +123,9 @@ class Allowance:
             self.reach = list(map(np.maximum, self.reach, map(distance, plain.arrays, probe.arrays)))
 
 
-def _flipped(plain: Outcome, probe: Outcome) -> Op | None:
-    """The first decision that went another way, and for choice one of a scalar, which steers loops and branches."""
-    changed = [ours[0] for ours, theirs in zip_longest(plain.decisions, probe.decisions) if ours and ours != theirs]
-    return min(changed, key=lambda op: op.result.rank > 0, default=None)
+def _flips(plain: Outcome, probe: Outcome) -> list[Op]:
+    """The decisions that went another way."""
+    return [ours[0] for ours, theirs in zip_longest(plain.decisions, probe.decisions) if ours and ours != theirs]
 
 
 def _last_places(array: Array) -> Array | int:

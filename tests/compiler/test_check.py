@@ -110,6 +110,18 @@ def test_a_predicate_that_rounding_flips_is_inconclusive():
     assert any("'expand', is inconclusive: rounding flips tensor.gt at" in str(finding) for finding in findings)
 
 
+def test_an_index_that_rounding_moves_is_inconclusive():
+    """The sum is in doubt by thousands, so no probe lands on the element that the pass picks."""
+
+    def mark(x):
+        return tfc.arange(5000) == np.sum(x).astype(np.int64) % 5000
+
+    rounds_up = replacing(tensor.reduce_sum, lambda x: [tensor.reduce_sum(x, axes=[0]) + 37])
+    checker = Checker(tfc.trace(mark, inputs={"x": "f32[N]"}), passes=PASSES | {"expand": rounds_up})
+    findings = list(checker.findings([np.float32([1e9, -1e9, 1e9, -1e9])]))
+    assert any("'expand', is inconclusive: rounding flips tensor.cast" in str(finding) for finding in findings)
+
+
 def test_a_sum_that_overflows_in_some_order_is_inconclusive():
     """An order that loses the last term gives 50, and so a number, but no probe comes upon that order."""
     module = tfc.trace(lambda x: np.sqrt(1 - abs(np.sum(x) - 50)), inputs={"x": "f32[N]"})
