@@ -32,7 +32,9 @@ MAX_SEARCHES = 8
 MAX_SHARES = 64
 SHARE_ROWS = 16
 SHARE_ELEMENTS = 512
-"""A share has at least this many rows and elements of the carry, but that a batch of half as many is still halved."""
+"""A share has at least this many rows and elements of the carry."""
+HALVED_FRACTION = 4
+"""But a batch is halved from this fraction of a share. Else threads meet in each trip: slow on distant cores."""
 MAX_SHARED_ELEMENTS = 1 << 19
 """Each share packs the weights for itself. Past this size it is better that the threads split each product."""
 
@@ -125,7 +127,7 @@ class _Segment:
     def pays(self) -> bool:
         weights = [value for value in self.captured if value not in self.batch.places and not value.is_list]
         is_light = sum(typical(value.type.leaf.count) for value in weights) <= MAX_SHARED_ELEMENTS
-        return is_light and not (isinstance(self.batch.size, int) and self.batch.size < self.grain // 2)
+        return is_light and not (isinstance(self.batch.size, int) and self.batch.size < self.grain // HALVED_FRACTION)
 
 
 def _patches_a_variable(loop: scf.Loop) -> bool:
@@ -173,7 +175,7 @@ class _Sharder(Rewriter):
         builder, grain = self.builder, self.segment.grain
         total, count = builder.size(rows), builder.size(1)
         for shares in (2**power for power in range(1, int(math.log2(MAX_SHARES)) + 1)):
-            count = tensor.select(total >= (grain // 2 if shares == 2 else grain * shares), shares, count)
+            count = tensor.select(total >= (grain // HALVED_FRACTION if shares == 2 else grain * shares), shares, count)
         return as_size(tensor.maximum(count, 1))
 
     def layout(self, value: Value, rows: Size) -> Shape:

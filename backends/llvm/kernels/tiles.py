@@ -111,7 +111,7 @@ def sweep(unit: Unit, tile: Tile, depth: int) -> Reg:
         return code.repeat([first], lambda top: code.compare("sle", code.binary("add", top, height), rows), across)[0]
 
     done = Reg("i64", "0")
-    for height in [tile.rows, *(height for height in (4, 2, 1) if height < tile.rows)]:
+    for height in [tile.rows, *(height for height in (4, 3, 2, 1) if height < tile.rows)]:
         done = tiles(height, done)
     code.do("ret void")
     return unit.add(code, name, "noinline")
