@@ -45,9 +45,11 @@ def share_out(loop: scf.Loop, caller: Emitter, task: Emitter) -> None:
         given.append(value)
         return task.code.load(value.type, task.code.offset(job, "i64", len(given) - 1))
 
-    # Sizes reach a kernel through the types of what it reads too.
+    # Sizes also reach a kernel through the types of what it reads, and through an offset that is known to equal one.
     inner = task.scope
-    binders = [symbol.value for value in op.inputs for size in sizes_in(value.type) for symbol in symbols(size)]
+    offsets = [size for value in op.inputs if is_scalar(value) for size in value.elements or ()]
+    sizes = [*offsets, *(size for value in op.inputs for size in sizes_in(value.type))]
+    binders = [symbol.value for size in sizes for symbol in symbols(size)]
     for value in dict.fromkeys([*op.inputs, *binders]):
         if is_scalar(value):
             inner.scalars[value] = pass_in(scope.scalars[value])
