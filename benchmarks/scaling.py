@@ -15,7 +15,7 @@ from timing import ask, seconds_per_call
 
 import tfc
 
-WIDTH = 64
+WIDTH, ROUNDS = 64, 3
 BASE = {"ops": 10, "trips": 20, "batch": 32}
 
 
@@ -45,12 +45,11 @@ def main():
         with tempfile.TemporaryDirectory() as cache:
             return np.array(ask(sys.executable, __file__, *sizes.values(), env={**os.environ, "TFC_CACHE_DIR": cache}))
 
-    base = run(BASE)
+    cases = [BASE, *({**BASE, name: 10 * size} for name, size in BASE.items())]
+    base, *larger = np.min([[run(sizes) for sizes in cases] for _ in range(ROUNDS)], axis=0)
     print("{}: compile {:.2f} s, run {:.5f} s, {:.0f} MB".format(BASE, *base))
-    for name, size in BASE.items():
-        print(
-            "10x {:6} compile {:.1f}x, run {:.1f}x, memory {:.1f}x".format(name, *run({**BASE, name: 10 * size}) / base)
-        )
+    for name, figures in zip(BASE, larger):
+        print("10x {:6} compile {:.1f}x, run {:.1f}x, memory {:.1f}x".format(name, *figures / base))
 
 
 if __name__ == "__main__":
