@@ -14,7 +14,7 @@ from tfc.backends.llvm.kernels import tiles, tuning
 from tfc.backends.llvm.kernels.frame import Extra, Frame, Kernel
 from tfc.backends.llvm.kernels.nest import Axis, Nest
 from tfc.backends.llvm.memory import data_of
-from tfc.backends.llvm.runtime import Status
+from tfc.backends.llvm.runtime.layout import Status, Worker
 from tfc.backends.llvm.target import InstructionSet
 from tfc.dialects import kernel
 from tfc.dialects.core import Array, Size, Value, f32, f64, product
@@ -241,7 +241,7 @@ class _Multiplier(_Builder):
                 "ptr", "@rt.allocate", frame.worker, code.mul(elements, product.result.value.dtype.bytes)
             )
             code.return_if(code.compare("eq", self.scratch, NULL), literal("i32", Status.OUT_OF_MEMORY))
-        self.over(product.batch, lambda: self.over([product.column], self.one_panel, self.tile.width))
+        self.over(product.batch, self.each_panel)
         if not self.is_packed:
             code.call("void", "@rt.free", frame.worker, self.scratch)
 
@@ -262,8 +262,23 @@ class _Multiplier(_Builder):
             frame.close(), tuple(frame.slots), rows, points, 1 / filled, columns, width, grain, not self.is_packed
         )
 
-    def one_panel(self) -> None:
-        self.over(self.product.summed[:1], self.one_block, self.block)
+    def each_panel(self) -> None:
+        """A packed operand is swept to and fro, so that each call starts with the panels that are still cached."""
+        code, column, width = self.code, self.product.column, self.tile.width
+        start, stop = self.ranges[column]
+        ends = code.add(code.mul(start, 2), code.mul(code.sub(code.div_up(code.sub(stop, start), width), 1), width))
+        backwards = literal("i1", 0)
+        if self.is_packed:
+            turn = code.offset(self.frame.worker, "i8", Worker.TURN.offset)
+            code.store(flipped := code.binary("xor", code.load("i64", turn), 1), turn)
+            backwards = code.compare("ne", flipped, 0)
+
+        def one_panel() -> None:
+            at = word(self.frame.indices[column.symbol])
+            self.frame.indices[column.symbol] = code.select(backwards, word(code.sub(ends, at)), at)
+            self.over(self.product.summed[:1], self.one_block, self.block)
+
+        self.over([column], one_panel, width)
 
     def one_block(self) -> None:
         product, frame, code, first = self.product, self.frame, self.code, self.product.summed[0]
