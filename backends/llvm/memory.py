@@ -1,7 +1,8 @@
 """Reference-counted blocks, on top of the runtime's pools.
 
 A tensor is a pointer to its data and the block that keeps the data alive, its owner. Arguments, variables and
-constants have no owner, so they are never written. A list is a block of slots, each of which starts with an owner.
+constants have no owner, so they are never written, except as `patches` allows. A list is a block of slots, each of
+which starts with an owner.
 """
 
 from __future__ import annotations

@@ -2,17 +2,17 @@
 
 Such a variable is read with a stand-in owner, whose count includes one reference for the context. So nothing takes its
 memory over, but an update can see that nobody else needs the old value. That update first saves what it overwrites in
-the journal. Once the journal would cost as much as a copy, the variable is copied after all.
+the journal. Once the journal would grow too large, the variable is copied after all.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 
 from tfc.backends.llvm.code import NULL, Reg, word
 from tfc.backends.llvm.groups import Launcher
-from tfc.backends.llvm.kernels import tuning
 from tfc.backends.llvm.kernels.frame import Extra
 from tfc.backends.llvm.kernels.nest import Nest
 from tfc.backends.llvm.kernels.saving import Saving
@@ -23,15 +23,19 @@ from tfc.backends.llvm.scope import is_scalar
 from tfc.dialects import func, kernel, scf
 from tfc.dialects.core import Function, Op, Value
 
+JOURNAL_FRACTION = 2
+"""A variable's journal takes at most this fraction of its bytes, which bounds it however long a loop runs."""
 SOLE_USER = 2
 """The stand-in's count when only the context and one value hold it."""
 
 
 def patching_updates(function: Function) -> dict[Op, list[Op]]:
     """For each read of a variable, the updates that lead from it to the variable's next value."""
-    ops, found = function.body.ops, {}
+    ops, found, reads_of = function.body.ops, {}, defaultdict(list)
+    for read in (op for op in ops if op.definition is func.read_op):
+        reads_of[read.attrs["variable"]].append(read)
     for write in (op for op in ops if op.definition is func.write_op):
-        reads = [op for op in ops if op.definition is func.read_op and op.attrs["variable"] == write.attrs["variable"]]
+        reads = reads_of[write.attrs["variable"]]
         makers = dict.fromkeys(value.op for value in _earlier_versions(write.operands[0]) if value.op)
         updates = [op for op in makers if op.definition is kernel.update and op.attrs["combine"] != kernel.DOT]
         if len(reads) == 1 and reads[0] in makers and updates and not is_scalar(reads[0].result):
@@ -71,7 +75,7 @@ class Patch:
         # A caller in C may pass the variable's own memory as an argument, and arguments are never written.
         is_fixed = reduce(partial(code.binary, "or"), map(lies_inside, arguments), code.compare("eq", owner, NULL))
         code.store(code.add(code.convert("zext", is_fixed, "i64"), SOLE_USER), self.owner)
-        code.store(code.div(size, tuning.JOURNAL_COST), self.allowance)
+        code.store(code.div(size, JOURNAL_FRACTION), self.allowance)
         scope.held[variable] = Held(self.owner, data)
 
     def writable(self, nest: Nest) -> Held:

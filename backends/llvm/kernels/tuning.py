@@ -45,8 +45,5 @@ SHORT_SUM = 32
 WIDE_BODY = 24
 """A body of at most this cost that reduces down columns takes several vectors at once, to hide their latency."""
 
-JOURNAL_COST = 2
-"""Saving a byte of a variable for an update costs as much as copying this many along with all the rest."""
-
 MAX_UNROLLED_OPS = 40
 GATHER_COST = 24
