@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -11,12 +11,14 @@ import numpy as np
 
 from tfc.check.jitter import JitteredRun
 from tfc.check.runs import Outcome, WatchedRun, WideRun, is_float
-from tfc.dialects.core import Array, Module, Op
+from tfc.dialects.core import Array, Module, Op, Value
 from tfc.pipeline import REFERENCE, run_passes
 
 MARGIN = 8
 """A result may be this many times as far from the reference as any probe went."""
 PROBE_PAIRS = 6
+FAILURE = -1
+"""Among the positions of a call's arrays, this one stands for whether the call fails."""
 
 
 class Verdict(enum.Enum):
@@ -63,6 +65,8 @@ class Allowance:
         self.trips = 4 * expected.trips + 1000
         self.reach = [np.zeros(array.shape) for array in expected.arrays]
         self.flipped: Op | None = None
+        self.steered: set[int] = set()
+        """The positions of the arrays that depend on a flipped scalar."""
         self.overflowing: Op | None = None
         self.is_form_unstable = False
         self._probes = self._probe()
@@ -71,31 +75,32 @@ class Allowance:
         while fault := self._fault(found):
             if self.is_form_unstable or not next(self._probes, False):
                 break
-        if fault and self.overflowing and not self._fault(found, is_finite_only=True):
+        if fault and self.overflowing and not self._fault(found, self.steered, is_finite_only=True):
             cause = placed(f"{self.overflowing.name} may overflow", self.overflowing)
             return Finding(subject, Verdict.INCONCLUSIVE, cause)
-        # A flipped scalar picks an index, a branch or a trip count, and the probes see only a few of the ways on.
-        is_steered = self.flipped is not None and not self.flipped.result.rank
-        if fault and not self.is_form_unstable and not is_steered:
-            return Finding(subject, Verdict.DIFFERS, fault)
+        if fault and not self.is_form_unstable and (unexplained := self._fault(found, self.steered)):
+            return Finding(subject, Verdict.DIFFERS, unexplained)
         if self.flipped and (fault or not all(map(_is_near, found.arrays, self.expected.arrays))):
             return Finding(subject, Verdict.INCONCLUSIVE, placed(f"rounding flips {self.flipped.name}", self.flipped))
         return Finding(subject, Verdict.INCONCLUSIVE if fault else Verdict.AGREES, fault)
 
-    def _fault(self, found: Outcome, is_finite_only: bool = False) -> str:
+    def _fault(self, found: Outcome, excused: Container[int] = (), is_finite_only: bool = False) -> str:
+        if FAILURE in excused and (found.error is None) != (self.expected.error is None):
+            return ""
         if found.error is not None and self.expected.error is None:
             return f"it fails where the reference does not: {found.error}"
         if found.error is None and self.expected.error is not None:
             return f"it gives results where the reference fails: {self.expected.error}"
-        for name, array, wanted, reach in zip(self.names, found.arrays, self.expected.arrays, self.reach):
+        compared = zip(self.names, found.arrays, self.expected.arrays, self.reach)
+        for name, array, wanted, reach in (each for position, each in enumerate(compared) if position not in excused):
             if (array.dtype, array.shape) != (wanted.dtype, wanted.shape):
                 return f"'{name}' is {array.dtype}{list(array.shape)}, expected {wanted.dtype}{list(wanted.shape)}"
             if np.array_equal(array, wanted):
                 continue
             with np.errstate(over="ignore"):
                 allowed = MARGIN * reach + _last_places(wanted)
-            compared = np.isfinite(array) & np.isfinite(wanted) if is_finite_only else True
-            if (wrong := (distance(array, wanted) > allowed) & compared).any():
+            counted = np.isfinite(array) & np.isfinite(wanted) if is_finite_only else True
+            if (wrong := (distance(array, wanted) > allowed) & counted).any():
                 at = tuple(np.argwhere(wrong)[0].tolist())
                 slack = f" ± {allowed[at]:.2g}" if allowed[at] else ""
                 count = f" ({wrong.sum()} of {wrong.size} elements differ)" if at else ""
@@ -106,16 +111,19 @@ class Allowance:
         """Probes are measured from a plain run of the same primitives, so a wrong expansion widens nothing."""
         module = run_passes(self.module, [*REFERENCE, "expand"], self.entry)
         plain = WatchedRun(module, self.trips).call(self.entry, self.arguments)
-        self._widen(plain, WideRun(module, self.trips).call(self.entry, self.arguments))
+        self._widen(module, plain, WideRun(module, self.trips).call(self.entry, self.arguments))
         yield True
         for seed in range(PROBE_PAIRS):
             for direction in (1, -1):
-                self._widen(plain, JitteredRun(module, self.trips, seed, direction).call(self.entry, self.arguments))
+                jittered = JitteredRun(module, self.trips, seed, direction)
+                self._widen(module, plain, jittered.call(self.entry, self.arguments))
             yield True
 
-    def _widen(self, plain: Outcome, probe: Outcome) -> None:
-        flips = [op for op in (self.flipped, *_flips(plain, probe)) if op]
-        self.flipped = min(flips, key=lambda op: op.result.rank > 0, default=None)
+    def _widen(self, module: Module, plain: Outcome, probe: Outcome) -> None:
+        flips = _flips(plain, probe)
+        self.flipped = min(filter(None, (self.flipped, *flips)), key=lambda op: op.result.rank > 0, default=None)
+        # A flipped scalar picks an index, a branch or a trip count, and the probes see only a few of the ways on.
+        self.steered |= _dependents(module, self.entry, {op for op in flips if not op.result.rank})
         self.overflowing = self.overflowing or probe.overflowing
         if _form(probe) != _form(plain):
             self.is_form_unstable = True
@@ -126,6 +134,19 @@ class Allowance:
 def _flips(plain: Outcome, probe: Outcome) -> list[Op]:
     """The decisions that went another way."""
     return [ours[0] for ours, theirs in zip_longest(plain.decisions, probe.decisions) if ours and ours != theirs]
+
+
+def _dependents(module: Module, entry: str, causes: set[Op]) -> set[int]:
+    """The positions of the results and variables that these ops can change. A loop or branch counts as a whole."""
+    body, changed, positions = module.entry(entry).body, set[Value](), set[int]()
+    for op in body.ops:
+        parts = [op, *(inner for region in op.regions for inner in region.walk())]
+        if not causes.isdisjoint(parts) or not changed.isdisjoint(op.inputs):
+            changed.update(op.results)
+            written = {part.attrs.get("variable") for part in parts}
+            positions.update(at for at, name in enumerate(module.variables, len(body.results)) if name in written)
+            positions.update([FAILURE] if op.can_fail or op.has_effects else [])
+    return positions | {at for at, result in enumerate(body.results) if result in changed}
 
 
 def _last_places(array: Array) -> Array | int:

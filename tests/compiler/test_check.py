@@ -122,6 +122,18 @@ def test_an_index_that_rounding_moves_is_inconclusive():
     assert any("'expand', is inconclusive: rounding flips tensor.cast" in str(finding) for finding in findings)
 
 
+def test_a_flipped_scalar_excuses_only_what_depends_on_it():
+    def both(x):
+        return tfc.arange(5000) == np.sum(x).astype(np.int64) % 5000, np.tanh(x / 1e9)
+
+    rounds_up = replacing(tensor.reduce_sum, lambda x: [tensor.reduce_sum(x, axes=[0]) + 37])
+    wrong = replacing(tensor.tanh, lambda x: [tensor.tanh(x) * 1.001])
+    module, arguments = tfc.trace(both, inputs={"x": "f32[N]"}), [np.float32([1e9, -1e9, 1e9, -1e9])]
+    assert last_finding(module, arguments, expand=rounds_up).verdict is not Verdict.DIFFERS
+    finding = last_finding(module, arguments, expand=lambda function: wrong(rounds_up(function)))
+    assert f"'expand', differs: '{module.entry().result_names[1]}'[0] is" in str(finding)
+
+
 def test_a_sum_that_overflows_in_some_order_is_inconclusive():
     """An order that loses the last term gives 50, and so a number, but no probe comes upon that order."""
     module = tfc.trace(lambda x: np.sqrt(1 - abs(np.sum(x) - 50)), inputs={"x": "f32[N]"})

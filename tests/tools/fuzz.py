@@ -5,13 +5,12 @@ is in the file that this names at the start.
 """
 
 import faulthandler
-import itertools
 import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
-from hypothesis import HealthCheck, given, seed, settings
+from hypothesis import HealthCheck, assume, given, seed, settings
 from support.generator import programs
 from support.properties import assert_properties
 
@@ -22,7 +21,7 @@ OUTCOMES = {".": "agreed", "!": "failed alike", "?": "were inconclusive"}
 
 
 def fuzz(count=20_000, first_seed=0):
-    latest, letters, tried = Path(tempfile.mkdtemp()) / "latest.ir", Counter(), itertools.count()
+    latest, letters, held = Path(tempfile.mkdtemp()) / "latest.ir", Counter(), set()
     print(f"// The program being checked is {latest}", flush=True)
 
     @seed(first_seed)
@@ -35,11 +34,13 @@ def fuzz(count=20_000, first_seed=0):
     )
     @given(programs)
     def holds(program):
-        next(tried)
-        latest.write_text(text := str(program), encoding="utf-8")
+        text = str(program)
+        assume(hash(text) not in held)  # Different recipes can make the same program.
+        latest.write_text(text, encoding="utf-8")
         faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
         is_eager, cpu = divmod(len(text) % (2 * len(host_cpus())), len(host_cpus()))
         letters.update(assert_properties(program, [host_cpus()[cpu]], is_eager))
+        held.add(hash(text))
 
     try:
         holds()
@@ -47,7 +48,7 @@ def fuzz(count=20_000, first_seed=0):
         print(latest.read_text(encoding="utf-8"), flush=True)  # Hypothesis runs the smallest failure last.
         raise
     calls = ", ".join(f"{letters[letter]} {outcome}" for letter, outcome in OUTCOMES.items())
-    print(f"// {next(tried)} programs; of their calls, {calls}")
+    print(f"// {len(held)} different programs; of their calls, {calls}")
 
 
 if __name__ == "__main__":
