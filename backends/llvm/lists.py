@@ -10,7 +10,9 @@ from collections.abc import Callable
 from tfc.backends.llvm import memory
 from tfc.backends.llvm.code import NULL, Code, Int, Reg, literal, word
 from tfc.backends.llvm.elementwise import register_type
+from tfc.backends.llvm.kernels import access, tuning
 from tfc.backends.llvm.memory import Field, Held, field
+from tfc.backends.llvm.runtime.layout import Worker
 from tfc.backends.llvm.scope import Scope, is_scalar
 from tfc.dialects import lists
 from tfc.dialects.core import ListType, Op, OpDef, Value
@@ -18,6 +20,7 @@ from tfc.dialects.core import ListType, Op, OpDef, Value
 OWNER, PRESENT, PAYLOAD, SIZES = range(4)
 MAX_LENGTH = 2**48
 MIN_SLOTS = 8
+CACHE_LINE = 64
 
 
 def _length(code: Code, block: Reg) -> Reg:
@@ -102,6 +105,15 @@ def _has(scope: Scope, op: Op) -> None:
     scope.scalars[op.result] = scope.code.compare("ne", _find(scope, op), NULL)
 
 
+def _define_prefetch(code: Code, worker: Reg, data: Reg, size: Reg) -> None:
+    """A long tape has left the cache by the time that it is read, and a kernel would wait for it line by line."""
+    pooled = code.load("i64", code.offset(worker, "i8", Worker.POOLED.offset))
+    end = code.select(
+        code.compare("sgt", pooled, tuning.CACHED_BYTES), word(code.min(size, tuning.PREFETCHED_BYTES)), 0
+    )
+    code.loop(0, end, lambda at: access.prefetch(code, code.offset(data, "i8", at), is_urgent=False), step=CACHE_LINE)
+
+
 def _get(scope: Scope, op: Op) -> None:
     code, result, slot = scope.code, op.result, _find(scope, op)
 
@@ -127,6 +139,9 @@ def _get(scope: Scope, op: Op) -> None:
     else:
         scope.fail_if(code.compare("eq", slot, NULL), lists.MISSING, [scope.size(op.attrs["index"])])
         scope.unflatten([result], stored())
+    if not is_scalar(result) and not result.is_list:
+        data, size = scope.held[result].data, word(scope.byte_count(result))
+        memory.call_routine(code, "void", "@list.prefetch", _define_prefetch, scope.worker, data, size)
 
 
 def _set(scope: Scope, op: Op) -> None:

@@ -33,6 +33,7 @@ def store(code: Code, value: Reg, address: Reg, mask: Reg | None) -> None:
     code.external("void", name, value, address, mask or literal(address.type_like("i1"), 1))
 
 
-def prefetch(code: Code, address: Reg) -> None:
-    """Asks for a cache line that is about to be written. Any address is harmless."""
-    code.external("void", "llvm.prefetch.p0", address, *(literal("i32", flag) for flag in (1, 3, 1)))
+def prefetch(code: Code, address: Reg, is_urgent: bool = True) -> None:
+    """Asks for a cache line that is about to be written, or else read later from L2. Any address is harmless."""
+    writes, locality, is_data = (1, 3, 1) if is_urgent else (0, 2, 1)
+    code.external("void", "llvm.prefetch.p0", address, *(literal("i32", flag) for flag in (writes, locality, is_data)))

@@ -28,6 +28,11 @@ MIN_TILED_ROWS = 4
 STREAMING_ROWS = 2
 """Reading a product's right operand from the cache takes as long as this many more rows would."""
 
+CACHED_BYTES = 1 << 21
+PREFETCHED_BYTES = 8192
+"""A thread with more than `CACHED_BYTES` fetches this much of a tensor that it takes from a list. The hardware finds
+the rest of a longer one."""
+
 MIN_PARALLEL_WORK = 12_000
 BLOCK_WORK = 120_000
 """The work of one task. Kernels that run block by block find each other's results in the cache."""

@@ -53,6 +53,7 @@ def grow(code: Steps, worker: Reg, capacity: Reg) -> Reg:
     allocation = code.external("ptr", "malloc", code.add(code.add(capacity, Block.SIZE), boundary))
     code.leave_if(code.is_zero(allocation), NULL)
     system(code).prefer_huge_pages(allocation, capacity)
+    code.put(worker, Worker.POOLED, code.add(code.get(worker, Worker.POOLED), capacity))
     stagger = code.add(code.get(worker, Worker.STAGGER), STAGGER)
     code.put(worker, Worker.STAGGER, stagger)
     padding = code.binary("and", word(code.sub(stagger, code.address(allocation))), word(code.sub(boundary, 1)))

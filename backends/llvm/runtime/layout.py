@@ -87,6 +87,7 @@ class Worker:
     POOL_CHECKED = Field(LINE + 64)  # Whether this call has made sure of the threads.
     JOURNAL = Field(LINE + 72, "ptr")  # The latest `Entry`. Only the caller has any.
     TURN = Field(LINE + 80)  # Which way the last product went over its panels.
+    POOLED = Field(LINE + 88)  # The bytes of all its blocks.
     FREE_LISTS = Field(2 * LINE, "ptr")
     MESSAGE = Field(FREE_LISTS.offset + WORD * SIZE_CLASSES, "i8")
     SIZE = MESSAGE.offset + MESSAGE_BYTES
