@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from tfc.check.runs import WatchedRun, is_float
+from tfc.check.runs import Outcome, WatchedRun, is_float
 from tfc.dialects import kernel, tensor
 from tfc.dialects.core import Array, Module, Op, Region, product
 from tfc.dialects.tensor import functions
@@ -122,3 +122,15 @@ class JitteredRun(WatchedRun):
             labels = op.attrs["spec"].replace(",", "")
             return math.prod(dict(zip(labels, operands[0].shape + operands[1].shape)).values())
         return int(sum(operand.size for operand in operands[:2]))
+
+
+class ReplayedRun(JitteredRun):
+    """Decides as an earlier run did. Jitter breaks most ties, and would hide the rounding of all that follows one."""
+
+    def __init__(self, module: Module, trips: float, seed: int, direction: int, earlier: Outcome) -> None:
+        super().__init__(module, trips, seed, direction)
+        self.script = zip(earlier.decisions, earlier.decided)
+
+    def decide(self, op: Op, result: Array) -> Array:
+        (decider, _), decided = next(self.script, ((None, 0), result))
+        return super().decide(op, decided if decider is op and decided.shape == result.shape else result)

@@ -5,18 +5,18 @@ from __future__ import annotations
 import enum
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import product, zip_longest
 
 import numpy as np
 
-from tfc.check.jitter import JitteredRun
+from tfc.check.jitter import JitteredRun, ReplayedRun
 from tfc.check.runs import Outcome, WatchedRun, WideRun, is_float
 from tfc.dialects.core import Array, Module, Op, Value
 from tfc.pipeline import REFERENCE, run_passes
 
 MARGIN = 8
 """A result may be this many times as far from the reference as any probe went."""
-PROBE_PAIRS = 6
+PROBE_PAIRS, REPLAYED_PAIRS = 6, 2
 FAILURE = -1
 """Among the positions of a call's arrays, this one stands for whether the call fails."""
 
@@ -117,6 +117,10 @@ class Allowance:
             for direction in (1, -1):
                 jittered = JitteredRun(module, self.trips, seed, direction)
                 self._widen(module, plain, jittered.call(self.entry, self.arguments))
+            yield True
+        for seed, direction in product(range(REPLAYED_PAIRS if self.flipped else 0), (1, -1)):
+            replayed = ReplayedRun(module, self.trips, seed, direction, plain)
+            self._widen(module, plain, replayed.call(self.entry, self.arguments))
             yield True
 
     def _widen(self, module: Module, plain: Outcome, probe: Outcome) -> None:

@@ -46,6 +46,8 @@ class Outcome:
     """How often a while loop went round."""
     decisions: list[tuple[Op, int]] = field(default_factory=list)
     """Each step from a float to something discrete, with a checksum of what it gave."""
+    decided: list[Array] = field(default_factory=list)
+    """What each of those gave."""
     overflowing: Op | None = None
     """A sum that may overflow, depending on its order and on the rounding of its terms."""
 
@@ -135,8 +137,13 @@ class WatchedRun(Run):
         results = super().step(op, operands)
         from_float = isinstance(op.definition, tensor.Elementwise) and op.operands[-1].dtype.is_float
         if from_float and (op.definition in STEPWISE or not op.result.dtype.is_float):
-            self.outcome.decisions.append((op, zlib.crc32(results[0].astype(np.float64).tobytes())))
+            return [self.decide(op, results[0])]
         return results
+
+    def decide(self, op: Op, result: Array) -> Array:
+        self.outcome.decisions.append((op, zlib.crc32(result.astype(np.float64).tobytes())))
+        self.outcome.decided.append(result)
+        return result
 
 
 class WideRun(WatchedRun):

@@ -134,6 +134,18 @@ def test_a_flipped_scalar_excuses_only_what_depends_on_it():
     assert f"'expand', differs: '{module.entry().result_names[1]}'[0] is" in str(finding)
 
 
+def test_rounding_behind_a_tie_raises_no_alarm():
+    """Every probe breaks the tie, after which the result is exactly 0 in all of them."""
+
+    def residue(x):
+        y = np.tanh(x)
+        return np.where(np.sum(y, axis=1, keepdims=True) == y, y * 0.1 / y - 0.1, 0)
+
+    rounds_up = replacing(tensor.tanh, lambda x: [tensor.tanh(x) * (1 + 1e-7)])
+    module, x = tfc.trace(residue, inputs={"x": "f32[N,M]"}), np.random.default_rng(0).random((99, 1), np.float32)
+    assert last_finding(module, [x], expand=rounds_up).verdict is not Verdict.DIFFERS
+
+
 def test_a_sum_that_overflows_in_some_order_is_inconclusive():
     """An order that loses the last term gives 50, and so a number, but no probe comes upon that order."""
     module = tfc.trace(lambda x: np.sqrt(1 - abs(np.sum(x) - 50)), inputs={"x": "f32[N]"})
