@@ -35,6 +35,15 @@ def test_sizes_whose_product_overflows_are_errors(ops, backend):
     assert program(1, 0).size == 0
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((40_000,), None), ((120, 350), None), ((5000, 3), None), ((5000, 200), 0)]
+)
+def test_the_errors_of_equal_terms_do_not_pile_up_in_an_f64_sum(shape, axis):
+    x, row = np.full(shape, 0.05), np.full(shape[-1], 0.05)
+    total = tfc.jit(lambda x, row: np.sum(x + row, axis=axis))(x, row)
+    np.testing.assert_allclose(total, 0.1 * (x.size // np.size(total)), rtol=32 * 2**-52)
+
+
 def test_a_long_sum_is_as_accurate_as_a_pairwise_one():
     x = np.random.default_rng(0).uniform(0, 1, (1_000_000, 2)).astype(np.float32)
     program = tfc.jit(lambda x: (np.sum(x), np.sum(x, axis=0)))

@@ -32,6 +32,10 @@ class Accumulator:
         is_long_sum = dtype is f32 and OPS[store.combine] is tensor.add and not is_short
         return Accumulator(store, f64 if is_long_sum else dtype)
 
+    @property
+    def is_sum(self) -> bool:
+        return OPS[self.store.combine] is tensor.add
+
     def identity(self, code: Code, lanes: int) -> Reg:
         how = "add" if self.store.combine == kernel.DOT else self.store.combine
         return code.splat(scalar_constant(np.array(tensor.identity(how, self.dtype), self.dtype.numpy)), lanes)

@@ -13,7 +13,7 @@ from tfc.backends.llvm.kernels.body import VectorBody
 from tfc.backends.llvm.kernels.frame import Extra, Frame, Kernel
 from tfc.backends.llvm.kernels.nest import Axis, Nest, Store
 from tfc.dialects import kernel, tensor
-from tfc.dialects.core import Size, product
+from tfc.dialects.core import Size, f64, product
 from tfc.dialects.core.sizes import divide_exactly, typical
 
 
@@ -45,6 +45,10 @@ class _Loops:
         ]
         self.accumulators = [Accumulator.of(store, is_short) for store in reductions]
         self.short_accumulators = [Accumulator.of(store, is_short=True) for store in reductions]
+        # With no wider type to fall back on, an f64 sum is cut into short ones along every axis.
+        self.has_long_f64_sum = not is_short and any(
+            each.is_sum and each.dtype is f64 for each in self.short_accumulators
+        )
         self.direct = [store for store in nest.stores if store not in reductions]
 
     def _choose_vectors(self) -> tuple[Axis | None, int, float]:
@@ -175,20 +179,24 @@ class _Loops:
     def _reduced(self, depth: int, totals: Sequence[Reg]) -> Sequence[Reg]:
         if depth == len(self.order):
             return self._point(self.accumulators, totals)
-        if depth == len(self.order) - 1 and self.accumulators != self.short_accumulators:
+        if self.has_long_f64_sum or (depth == len(self.order) - 1 and self.accumulators != self.short_accumulators):
             return self._in_blocks(depth, totals)
         return self._loop(depth, totals, lambda inner: self._reduced(depth + 1, inner))
 
     def _in_blocks(self, depth: int, totals: Sequence[Reg]) -> Sequence[Reg]:
-        """A long f32 sum is made of short ones, and only those are added up in f64."""
-        axis, code, short = self.order[depth], self.code, self.short_accumulators
+        """A long sum is made of short ones, and only those are added up in f64."""
+        axis, code, is_last = self.order[depth], self.code, depth == len(self.order) - 1
+        short = self.short_accumulators if is_last else self.accumulators
         start, stop = self.ranges[axis]
         length = tuning.SHORT_SUM * (self.lanes if axis is self.vector_axis else 1)
+
+        def inside(totals: Sequence[Reg]) -> Sequence[Reg]:
+            return self._point(short, totals) if is_last else self._reduced(depth + 1, totals)
 
         def block(first: Reg, *totals: Reg) -> list[Reg]:
             self.ranges[axis] = first, code.min(code.add(first, length), stop)
             starts = [each.identity(code, total.lanes) for each, total in zip(short, totals)]
-            sums = self._loop(depth, starts, lambda inner: self._point(short, inner))
+            sums = self._loop(depth, starts, inside)
             return [long.absorb(code, *parts) for long, *parts in zip(self.accumulators, totals, sums)]
 
         totals = code.loop(start, stop, block, totals, length)

@@ -45,7 +45,7 @@ MAX_PARTIALS = 32
 """A long reduction to few results is cut into parts of `PARTIAL_WORK` or more, whatever the number of threads."""
 
 SHORT_SUM = 32
-"""An f32 accumulator takes this many additions at most. The sums of such runs are added up in f64."""
+"""A long sum is made in runs of this many additions. The sums of such runs are added up in f64."""
 
 WIDE_BODY = 24
 """A body of at most this cost that reduces down columns takes several vectors at once, to hide their latency."""
