@@ -124,13 +124,20 @@ class JitteredRun(WatchedRun):
         return int(sum(operand.size for operand in operands[:2]))
 
 
-class ReplayedRun(JitteredRun):
-    """Decides as an earlier run did. Jitter breaks most ties, and would hide the rounding of all that follows one."""
+class GuidedRun(JitteredRun):
+    """Decides on the operands that a plain run had, plus `lean` times what the jitter has added to them.
 
-    def __init__(self, module: Module, trips: float, seed: int, direction: int, earlier: Outcome) -> None:
+    A lean of 0 keeps ties, which jitter breaks, and so shows the rounding of what follows them. A lean of -1 reaches
+    a step that jitter only moves away from, as at the peak of a sine.
+    """
+
+    def __init__(self, module: Module, trips: float, seed: int, direction: int, plain: Outcome, lean: int) -> None:
         super().__init__(module, trips, seed, direction)
-        self.script = zip(earlier.decisions, earlier.decided)
+        self.script, self.lean = zip(plain.decisions, plain.grounds), lean
 
-    def decide(self, op: Op, result: Array) -> Array:
-        (decider, _), decided = next(self.script, ((None, 0), result))
-        return super().decide(op, decided if decider is op and decided.shape == result.shape else result)
+    def decide(self, op: Op, operands: list[Array]) -> Sequence[Array]:
+        (decider, _), grounds = next(self.script, ((None, 0), operands))
+        if decider is op and all(x.shape == plain.shape for x, plain in zip(operands, grounds)):
+            shifts = [self.lean * (x - plain) for x, plain in zip(operands, grounds)]
+            operands = [np.where(abs(shift) > 0, plain + shift, plain) for plain, shift in zip(grounds, shifts)]
+        return super().decide(op, operands)

@@ -9,14 +9,14 @@ from itertools import product, zip_longest
 
 import numpy as np
 
-from tfc.check.jitter import JitteredRun, ReplayedRun
+from tfc.check.jitter import GuidedRun, JitteredRun
 from tfc.check.runs import Outcome, WatchedRun, WideRun, is_float
 from tfc.dialects.core import Array, Module, Op, Value
 from tfc.pipeline import REFERENCE, run_passes
 
 MARGIN = 8
 """A result may be this many times as far from the reference as any probe went."""
-PROBE_PAIRS, REPLAYED_PAIRS = 6, 2
+PROBE_PAIRS, GUIDED_PAIRS = 6, 2
 FAILURE = -1
 """Among the positions of a call's arrays, this one stands for whether the call fails."""
 
@@ -118,9 +118,9 @@ class Allowance:
                 jittered = JitteredRun(module, self.trips, seed, direction)
                 self._widen(module, plain, jittered.call(self.entry, self.arguments))
             yield True
-        for seed, direction in product(range(REPLAYED_PAIRS if self.flipped else 0), (1, -1)):
-            replayed = ReplayedRun(module, self.trips, seed, direction, plain)
-            self._widen(module, plain, replayed.call(self.entry, self.arguments))
+        for lean, seed, direction in product((0, -1), range(GUIDED_PAIRS if plain.decisions else 0), (1, -1)):
+            guided = GuidedRun(module, self.trips, seed, direction, plain, lean)
+            self._widen(module, plain, guided.call(self.entry, self.arguments))
             yield True
 
     def _widen(self, module: Module, plain: Outcome, probe: Outcome) -> None:

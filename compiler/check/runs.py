@@ -46,8 +46,8 @@ class Outcome:
     """How often a while loop went round."""
     decisions: list[tuple[Op, int]] = field(default_factory=list)
     """Each step from a float to something discrete, with a checksum of what it gave."""
-    decided: list[Array] = field(default_factory=list)
-    """What each of those gave."""
+    grounds: list[list[Array]] = field(default_factory=list)
+    """The operands of each of those."""
     overflowing: Op | None = None
     """A sum that may overflow, depending on its order and on the rounding of its terms."""
 
@@ -134,16 +134,16 @@ class WatchedRun(Run):
     """Also records the decisions."""
 
     def step(self, op: Op, operands: list[Any]) -> Sequence[Any]:
-        results = super().step(op, operands)
         from_float = isinstance(op.definition, tensor.Elementwise) and op.operands[-1].dtype.is_float
         if from_float and (op.definition in STEPWISE or not op.result.dtype.is_float):
-            return [self.decide(op, results[0])]
-        return results
+            return self.decide(op, operands)
+        return super().step(op, operands)
 
-    def decide(self, op: Op, result: Array) -> Array:
-        self.outcome.decisions.append((op, zlib.crc32(result.astype(np.float64).tobytes())))
-        self.outcome.decided.append(result)
-        return result
+    def decide(self, op: Op, operands: list[Array]) -> Sequence[Array]:
+        results = super().step(op, operands)
+        self.outcome.decisions.append((op, zlib.crc32(results[0].astype(np.float64).tobytes())))
+        self.outcome.grounds.append(operands)
+        return results
 
 
 class WideRun(WatchedRun):

@@ -146,6 +146,14 @@ def test_rounding_behind_a_tie_raises_no_alarm():
     assert last_finding(module, [x], expand=rounds_up).verdict is not Verdict.DIFFERS
 
 
+def test_a_step_at_the_peak_of_a_function_is_inconclusive():
+    """The sum is in doubt by 0.1, so the probes go past the narrow range in which the cosine rounds to 1."""
+    module = tfc.trace(lambda x: np.floor(np.cos(np.sum(x, axis=1) - 1)), inputs={"x": "f32[N,3]"})
+    rounds_down = replacing(tensor.reduce_sum, lambda x: [tensor.reduce_sum(x, axes=[1]) - 0.002])
+    findings = Checker(module, passes=PASSES | {"expand": rounds_down}).findings([np.float32([[2e5, -2e5, 1.002]])])
+    assert any("'expand', is inconclusive: rounding flips tensor.floor" in str(finding) for finding in findings)
+
+
 def test_a_sum_that_overflows_in_some_order_is_inconclusive():
     """An order that loses the last term gives 50, and so a number, but no probe comes upon that order."""
     module = tfc.trace(lambda x: np.sqrt(1 - abs(np.sum(x) - 50)), inputs={"x": "f32[N]"})
