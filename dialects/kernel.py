@@ -19,6 +19,7 @@ from tfc.dialects.core import (
     Op,
     OpDef,
     Region,
+    RunError,
     TensorType,
     Type,
     Typing,
@@ -35,7 +36,14 @@ DOT = "dot"
 COMBINE = choice("set", "add", "mul", "max", "min", DOT)
 
 
+def _require_within(x: Array, first: Array | int, count: int) -> None:
+    """An access behind a check that always fails is out of range, and constant folding still tries it."""
+    if count and np.any((first < 0) | (first + count > x.size)):
+        raise RunError(f"an offset is out of range for {x.size} elements")
+
+
 def _load(x: Array, at: Array | int) -> Array:
+    _require_within(x, at, 1)
     return np.asarray(x.reshape(-1)[at])
 
 
@@ -118,7 +126,8 @@ def _view_rule(typing: Typing) -> Type:
 
 
 def _view(x: Array, at: int, shape: Sequence[int]) -> Array:
-    return x.reshape(-1)[at : at + int(np.prod(shape))].reshape(shape)
+    _require_within(x, at, count := int(np.prod(shape)))
+    return x.reshape(-1)[at : at + count].reshape(shape)
 
 
 def _fold_view(op: Op) -> Value | None:
