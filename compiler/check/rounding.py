@@ -66,7 +66,7 @@ class Allowance:
         self.reach = [np.zeros(array.shape) for array in expected.arrays]
         self.flipped: Op | None = None
         self.steered: set[int] = set()
-        """The positions of the arrays that depend on a flipped scalar."""
+        """The positions of the arrays that depend on a flipped scalar or integer."""
         self.overflowing: Op | None = None
         self.is_form_unstable = False
         self._probes = self._probe()
@@ -125,9 +125,8 @@ class Allowance:
 
     def _widen(self, module: Module, plain: Outcome, probe: Outcome) -> None:
         flips = _flips(plain, probe)
-        self.flipped = min(filter(None, (self.flipped, *flips)), key=lambda op: op.result.rank > 0, default=None)
-        # A flipped scalar picks an index, a branch or a trip count, and the probes see only a few of the ways on.
-        self.steered |= _dependents(module, self.entry, {op for op in flips if not op.result.rank})
+        self.flipped = max(filter(None, (self.flipped, *flips)), key=_steers, default=None)
+        self.steered |= _dependents(module, self.entry, set(filter(_steers, flips)))
         self.overflowing = self.overflowing or probe.overflowing
         if _form(probe) != _form(plain):
             self.is_form_unstable = True
@@ -138,6 +137,11 @@ class Allowance:
 def _flips(plain: Outcome, probe: Outcome) -> list[Op]:
     """The decisions that went another way."""
     return [ours[0] for ours, theirs in zip_longest(plain.decisions, probe.decisions) if ours and ours != theirs]
+
+
+def _steers(decision: Op) -> bool:
+    """A scalar or an integer picks a branch, a trip count or an index, and the probes see only a few of the ways on."""
+    return not decision.result.rank or decision.result.dtype.numpy.kind in "iu"
 
 
 def _dependents(module: Module, entry: str, causes: set[Op]) -> set[int]:

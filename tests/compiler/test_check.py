@@ -122,6 +122,17 @@ def test_an_index_that_rounding_moves_is_inconclusive():
     assert any("'expand', is inconclusive: rounding flips tensor.cast" in str(finding) for finding in findings)
 
 
+def test_indices_that_rounding_moves_are_inconclusive():
+    def pick(x, table):
+        return table[np.sum(x, axis=1).astype(np.int64) % 5000]
+
+    rounds_up = replacing(tensor.reduce_sum, lambda x: [tensor.reduce_sum(x, axes=[1]) + 37])
+    module = tfc.trace(pick, inputs={"x": "f32[N,4]", "table": "f32[5000]"})
+    arguments = [np.float32([[1e9, -1e9, 1e9, -1e9]]), np.float32(np.arange(5000) == 37)]
+    findings = Checker(module, passes=PASSES | {"expand": rounds_up}).findings(arguments)
+    assert any("'expand', is inconclusive: rounding flips tensor.cast" in str(finding) for finding in findings)
+
+
 def test_a_flipped_scalar_excuses_only_what_depends_on_it():
     def both(x):
         return tfc.arange(5000) == np.sum(x).astype(np.int64) % 5000, np.tanh(x / 1e9)
