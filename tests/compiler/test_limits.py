@@ -38,9 +38,9 @@ def test_sizes_whose_product_overflows_are_errors(ops, backend):
 @pytest.mark.parametrize(
     ("shape", "axis"), [((40_000,), None), ((120, 350), None), ((5000, 3), None), ((5000, 200), 0)]
 )
-def test_the_errors_of_equal_terms_do_not_pile_up_in_an_f64_sum(shape, axis):
+def test_the_errors_of_equal_terms_do_not_pile_up_in_an_f64_sum(shape, axis, backend):
     x, row = np.full(shape, 0.05), np.full(shape[-1], 0.05)
-    total = tfc.jit(lambda x, row: np.sum(x + row, axis=axis))(x, row)
+    total = tfc.jit(lambda x, row: np.sum(x + row, axis=axis), backend=backend)(x, row)
     np.testing.assert_allclose(total, 0.1 * (x.size // np.size(total)), rtol=32 * 2**-52)
 
 
