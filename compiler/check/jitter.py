@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from tfc.backends.llvm.kernels import tuning
 from tfc.check.runs import Outcome, WatchedRun, is_float
 from tfc.dialects import kernel, tensor
 from tfc.dialects.core import Array, Module, Op, Region, product
@@ -28,6 +29,12 @@ def _combines(op: Op) -> tuple[str, ...]:
         return (op.definition.combine,)
     how = "add" if op.definition is tensor.contract else op.attrs.get("combine", "set")
     return how if isinstance(how, tuple) else (how,)
+
+
+def _epsilons(op: Op, terms: float) -> float:
+    """How far to move a sum. Errors mostly cancel, but those of equal terms add up along a product's running sum."""
+    is_product = op.definition is tensor.contract or kernel.DOT in _combines(op)
+    return 2 + max(math.sqrt(terms) / 4, min(terms, tuning.PANEL_DEPTH) / 16 if is_product else 0)
 
 
 class JitteredRun(WatchedRun):
@@ -96,7 +103,7 @@ class JitteredRun(WatchedRun):
             is_unstable = np.isinf(magnitude)
             if magnitude.max() > float(np.finfo(x.dtype).max) / HEADROOM:
                 self.outcome.overflowing = self.outcome.overflowing or op
-        moved = self.move(x, magnitude * (2 + math.sqrt(self.terms(op, operands) / x.size) / 4), chance)
+        moved = self.move(x, magnitude * _epsilons(op, self.terms(op, operands) / x.size), chance)
         # Where some order overflows or underflows on the way, any result may come.
         return np.where(is_unstable, self.direction * WILD[self.seed % len(WILD)], moved).astype(x.dtype)
 

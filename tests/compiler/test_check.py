@@ -165,6 +165,14 @@ def test_a_step_at_the_peak_of_a_function_is_inconclusive():
     assert any("'expand', is inconclusive: rounding flips tensor.floor" in str(finding) for finding in findings)
 
 
+def test_a_product_of_equal_terms_raises_no_alarm():
+    module = tfc.trace(lambda a, b: a @ b, inputs={"a": "f32[M,K]", "b": "f32[K,N]"})
+    rows = np.random.default_rng(0).normal(size=(40, 1)).astype(np.float32).repeat(512, axis=1)
+    assert last_finding(module, [rows, rows.T.copy()]).verdict is Verdict.AGREES
+    wrong = replacing(tensor.contract, lambda a, b: [tensor.contract(a, b, spec="ik,kj->ij") * 1.0001])
+    assert last_finding(module, [rows, rows.T.copy()], checks=wrong).verdict is Verdict.DIFFERS
+
+
 def test_a_sum_that_overflows_in_some_order_is_inconclusive():
     """An order that loses the last term gives 50, and so a number, but no probe comes upon that order."""
     module = tfc.trace(lambda x: np.sqrt(1 - abs(np.sum(x) - 50)), inputs={"x": "f32[N]"})
