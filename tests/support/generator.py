@@ -166,7 +166,9 @@ def _call(maker, module, choices, style):
     sizes = {name: maker.pick(choices) for name in "ABC"}
 
     def evaluate(size):
-        return substitute(size, lambda symbol: sizes.get(symbol.name, max(*sizes.values(), 4)))
+        """A size that comes from data may be added or subtracted, so both ends of its range are tried."""
+        ends = (0, max(*sizes.values(), 4))
+        return max(substitute(size, lambda symbol, end=end: sizes.get(symbol.name, end)) for end in ends)
 
     while max(math.prod(map(evaluate, shape)) for shape in shapes) > MAX_ELEMENTS:
         if max(sizes.values()) <= 2:
