@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -10,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from tfc.check.jitter import combines
 from tfc.check.rounding import Finding, Verdict, placed
 from tfc.check.runs import Endless, Lowerings, Outcome, WideRun, is_float
-from tfc.dialects import ad
+from tfc.dialects import ad, tensor
 from tfc.dialects.core import Array, Module, Op, Region, RunError
 
 STEPS = (1e-5, 1e-7, 1e-3)
@@ -46,6 +48,10 @@ def _is_overridden(region: Region, is_inner: bool = False) -> bool:
     return False
 
 
+def _has_kinks(op: Op) -> bool:
+    return op.definition in (tensor.maximum, tensor.minimum, tensor.abs_) or not {"max", "min"}.isdisjoint(combines(op))
+
+
 class _GradientRun(WideRun):
     def __init__(self, module: Module, trips: float, lowerings: Lowerings) -> None:
         super().__init__(module, trips, lowerings)
@@ -63,6 +69,10 @@ class _GradientRun(WideRun):
             self.stops[op] += 1
             return [self.stopped.setdefault((op, self.stops[op]), operands[0])]
         results = super().step(op, operands)
+        if _has_kinks(op):
+            # Kinks may cancel, as in relu(x) - relu(-x), and the chain rule need not give the slope of what is left.
+            chosen = b"".join(np.isin(x, results[0]).tobytes() for x in operands if is_float(x))
+            self.outcome.decisions.append((op, zlib.crc32(chosen)))
         if self.magnitudes is not None:
             self.magnitudes += [abs(x[np.isfinite(x)]).max(initial=0) for x in results if is_float(x)]
         if op.definition is ad.grad_op and self.visits[op] < VISITS:

@@ -23,7 +23,7 @@ HEADROOM = 16
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def _combines(op: Op) -> tuple[str, ...]:
+def combines(op: Op) -> tuple[str, ...]:
     """How each result gathers many values into one, in an order that a backend may choose."""
     if isinstance(op.definition, tensor.Reduction):
         return (op.definition.combine,)
@@ -33,7 +33,7 @@ def _combines(op: Op) -> tuple[str, ...]:
 
 def _epsilons(op: Op, terms: float) -> float:
     """How far to move a sum. Errors mostly cancel, but those of equal terms add up along a product's running sum."""
-    is_product = op.definition is tensor.contract or kernel.DOT in _combines(op)
+    is_product = op.definition is tensor.contract or kernel.DOT in combines(op)
     return 2 + max(math.sqrt(terms) / 4, min(terms, tuning.PANEL_DEPTH) / 16 if is_product else 0)
 
 
@@ -60,7 +60,7 @@ class JitteredRun(WatchedRun):
         is_inexact = any(id(operand) in self.inexact for operand in operands)
         if op.definition in APPROXIMATE or (is_inexact and op.definition in ROUNDING):
             results, is_inexact = [self.nudge(results[0], 3 if op.definition in APPROXIMATE else 1)], True
-        elif set(_combines(op)) != {"set"}:
+        elif set(combines(op)) != {"set"}:
             results, is_inexact = [self.reorder(op, operands, at, each) for at, each in enumerate(results)], True
         if is_inexact:
             self.inexact.update({id(result): result for result in results if is_float(result)})
@@ -84,7 +84,7 @@ class JitteredRun(WatchedRun):
         return result
 
     def reorder(self, op: Op, operands: list[Any], position: int, x: Array) -> Array:
-        how = _combines(op)[position]
+        how = combines(op)[position]
         if how == "set" or not is_float(x) or not x.size:
             return x
         chance = self.random.random(x.shape)
@@ -109,7 +109,7 @@ class JitteredRun(WatchedRun):
 
     def on_magnitudes(self, op: Op, operands: list[Any], low: float, high: float) -> Sequence[Any]:
         """The op again, on the clipped magnitudes of its terms. Zeros, infinities and NaNs are exact, and drop out."""
-        neutral = int("mul" in _combines(op))
+        neutral = int("mul" in combines(op))
 
         def magnitude(x: Any) -> Any:
             if not is_float(x):

@@ -89,6 +89,11 @@ def test_a_wrong_derivative_is_named(monkeypatch):
     assert finding.subject.startswith("the gradient for %w")
 
 
+def test_kinks_that_cancel_raise_no_alarm():
+    module = tfc.trace(tfc.grad(lambda x: np.sum(2 * tfc.nn.relu(x) - abs(x))), inputs={"x": "f32[N]"})
+    assert last_finding(module, [np.float32([0, 1, -2])]).verdict is Verdict.AGREES
+
+
 def test_a_predicate_that_rounding_flips_is_inconclusive():
     module = tfc.parse("""
     func @main(%x: f32[N], %limit: f32) -> (y: f32) {
