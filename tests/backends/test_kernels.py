@@ -106,6 +106,25 @@ def test_kernels_match_the_reference_and_ignore_the_thread_count(name, cpu):
             assert first.tobytes() == second.tobytes()
 
 
+@pytest.mark.parametrize("cpu", host_cpus())
+@pytest.mark.parametrize("dtype", ["f32", "f64"])
+def test_a_single_row_has_the_bits_that_it_has_in_a_batch(dtype, cpu):
+    numbers = np.random.default_rng(0)
+    x, w, fixed = (
+        (numbers.normal(size=shape) / 20).astype(parse_type(dtype).dtype.numpy)
+        for shape in [(7, 590), (590, 590), (590, 810)]
+    )
+
+    def model(x, w):
+        return tfc.fori_loop(0, 3, lambda _, h: h + h @ w, x) @ fixed
+
+    module = tfc.trace(model, inputs={"x": f"{dtype}[M,590]", "w": f"{dtype}[590,590]"})
+    for threads in (1, 3):
+        program = tfc.compile(module, cpu=cpu, threads=threads)
+        np.testing.assert_array_equal(program(x[:1], w), program(x, w)[:1])
+    np.testing.assert_allclose(program(x[:1], w), tfc.compile(module, backend="numpy")(x[:1], w), atol=1e-5)
+
+
 @pytest.mark.parametrize("threads", [1, 3])
 def test_indices_made_from_a_count_may_still_repeat(threads):
     def add_up(x, values, step):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 
 import numpy as np
 
@@ -266,24 +267,57 @@ class _Multiplier(_Builder):
         """A packed operand is swept to and fro, so that each call starts with the panels that are still cached."""
         code, column, width = self.code, self.product.column, self.tile.width
         start, stop = self.ranges[column]
-        ends = code.add(code.mul(start, 2), code.mul(code.sub(code.div_up(code.sub(stop, start), width), 1), width))
         backwards = literal("i1", 0)
         if self.is_packed:
             turn = code.offset(self.frame.worker, "i8", Worker.TURN.offset)
             code.store(flipped := code.binary("xor", code.load("i64", turn), 1), turn)
             backwards = code.compare("ne", flipped, 0)
 
-        def one_panel() -> None:
-            at = word(self.frame.indices[column.symbol])
-            self.frame.indices[column.symbol] = code.select(backwards, word(code.sub(ends, at)), at)
-            self.over(self.product.summed[:1], self.one_block, self.block)
+        def across(start: Int, stop: Int, step: int, one_block: Callable[[], None]) -> None:
+            ends = code.add(code.mul(start, 2), code.mul(code.sub(code.div_up(code.sub(stop, start), step), 1), step))
 
-        self.over([column], one_panel, width)
+            def one_step(at: Reg) -> None:
+                self.frame.indices[column.symbol] = code.select(backwards, word(code.sub(ends, at)), at)
+                self.over(self.product.summed[:1], one_block, self.block)
+
+            code.loop(start, stop, one_step, step=step)
+
+        if panels := self.row_panels():
+            rows = [code.sub(self.ranges[axis][1], self.ranges[axis][0]) for axis in self.product.rows]
+            is_single = code.compare("eq", word(reduce(code.mul, rows or [1])), 1)
+            whole = code.select(is_single, word(code.sub(stop, code.rem(code.sub(stop, start), panels * width))), start)
+            across(start, whole, panels * width, partial(self.one_row, panels))
+            start = whole
+        across(start, stop, width, self.one_block)
+
+    def row_panels(self) -> int:
+        """How many panels a single row takes at once, or 0 if it has no way of its own."""
+        product, columns = self.product, self.product.column.extent
+        is_tall = any(isinstance(axis.extent, int) and axis.extent > 1 for axis in product.rows)
+        if not self.is_packed or is_tall or len(product.summed) > 1:
+            return 0
+        panels = tuning.ROW_VECTORS[self.code.unit.target.isa] // self.tile.panel_vectors
+        return min(panels, columns // self.tile.width) if isinstance(columns, int) else panels
+
+    def one_row(self, panels: int) -> None:
+        product, frame, code, (summed,) = self.product, self.frame, self.code, self.product.summed
+        frame.indices.update({axis.symbol: self.ranges[axis][0] for axis in product.rows})
+        start, count, adds = self.this_block()
+        left = self.address(product.left), frame.size(product.left.strides[summed])
+        right = self.panel(start, count)[0], frame.size(product.panel_size)
+        routine = tiles.sweep_row(code.unit, self.tile, panels)
+        code.call("void", routine, *left, *right, self.address(product.result), count, adds)
+
+    def this_block(self) -> tuple[Int, Int, Reg]:
+        """Where it starts on the first summed axis, how deep it is, and whether it adds to the result."""
+        code, first = self.code, self.product.summed[0]
+        start = self.frame.indices[first.symbol]
+        adds = literal("i1", 1) if self.product.nest.updates else code.compare("ne", word(start), 0)
+        return start, code.min(code.sub(self.frame.size(first.extent), start), self.block), adds
 
     def one_block(self) -> None:
-        product, frame, code, first = self.product, self.frame, self.code, self.product.summed[0]
-        start = frame.indices[first.symbol]
-        count = code.min(code.sub(frame.size(first.extent), start), self.block)
+        product, frame, code = self.product, self.frame, self.code
+        start, count, adds = self.this_block()
         panel, panel_stride = self.panel(start, count)
         extents = [count, *(frame.size(axis.extent) for axis in product.summed[1:])]
         loops = [
@@ -291,7 +325,6 @@ class _Multiplier(_Builder):
             for extent, axis in zip(extents, product.summed)
             for size in (extent, frame.size(product.left.strides[axis]))
         ]
-        adds = literal("i1", 1) if product.nest.updates else code.compare("ne", word(start), 0)
 
         def sweep() -> None:
             rows: Int = 1

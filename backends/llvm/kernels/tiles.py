@@ -117,6 +117,39 @@ def sweep(unit: Unit, tile: Tile, depth: int) -> Reg:
     return unit.add(code, name, "noinline")
 
 
+def sweep_row(unit: Unit, tile: Tile, panels: int) -> Reg:
+    """`sweep_row(left, left stride, panel, panel size, result, depth, add)`: one row against whole packed panels.
+
+    A tile that is one row high has too few sums to hide their latency. The bits are those that `sweep` gives.
+    """
+    name = f"@sweep_row.{tile.name}.{panels}"
+    if name in unit.definitions:
+        return Reg("ptr", name)
+    code = Code(unit)
+    left, stride, panel, size, result, depth = (code.parameter(type) for type in ["ptr", "i64"] * 3)
+    adds, vectors = code.parameter("i1"), tile.panel_vectors
+    starts = [code.offset(panel, tile.element, code.mul(size, number)) for number in range(panels)]
+    places = [code.offset(result, tile.type, number) for number in range(panels * vectors)]
+
+    def trip(index: Reg, *totals: Reg) -> list[Reg]:
+        spread = code.splat(
+            code.load(tile.element, code.offset(left, tile.element, code.mul(index, stride))), tile.lanes
+        )
+        rows = [code.offset(start, tile.type, code.mul(index, vectors)) for start in starts]
+        right = [code.load(tile.type, code.offset(row, tile.type, number)) for row in rows for number in range(vectors)]
+        return [multiply_add(code, spread, column, total) for column, total in zip(right, totals)]
+
+    totals = code.loop(0, depth, trip, [Reg(tile.type, "zeroinitializer")] * len(places))
+
+    def added() -> list[Reg]:
+        return [code.binary("fadd", code.load(tile.type, place), total) for place, total in zip(places, totals)]
+
+    for place, total in zip(places, code.choose(adds, added, lambda: totals)):
+        code.store(total, place)
+    code.do("ret void")
+    return unit.add(code, name, "noinline")
+
+
 def pack(unit: Unit, tile: Tile, layout: str) -> Reg:
     """`pack(panel, source, rows, row stride, columns, column stride)`. Columns past the last hold harmless numbers.
 

@@ -12,6 +12,9 @@ TILE_ROWS: dict[InstructionSet, dict[int, int]] = {
 }
 """For a register tile that is so many vectors wide, how many rows it has. This holds for f32 and f64 alike."""
 
+ROW_VECTORS: dict[InstructionSet, int] = {AVX512: 16, AVX2: 8, SSE2: 0, NEON: 16}
+"""How many vectors of sums a product with a single row keeps in registers."""
+
 PANEL_BYTES = 256
 PANEL_DEPTH = 512
 """How many products a tile sums before it goes back to memory. A packed panel this deep stays in the L2 cache."""
