@@ -47,7 +47,7 @@ class Outcome:
     decisions: list[tuple[Op, int]] = field(default_factory=list)
     """Each step from a float to something discrete, with a checksum of what it gave."""
     grounds: list[list[Array]] = field(default_factory=list)
-    """The operands of each of those."""
+    """The operands of each step that `WatchedRun.decide` took."""
     overflowing: Op | None = None
     """A sum that may overflow, depending on its order and on the rounding of its terms."""
 

@@ -33,10 +33,10 @@ def identity(combine: str, dtype: DType) -> Any:
 
 
 def reduce_array(combine: str, x: Array, axes: Sequence[int]) -> Array:
-    """The reference sums floats pairwise in f64, so that its own rounding does not count against a backend."""
+    """The reference sums floats in f64, so that its own rounding does not count against a backend."""
     wide = np.float64 if x.dtype.kind == "f" and combine == "add" else np.float32 if x.dtype == np.float16 else x.dtype
     if x.dtype == np.float64 and combine == "add":
-        # NumPy sums pairwise only along memory.
+        # With no wider type, the sum must be pairwise, which NumPy's is only along memory.
         last = range(x.ndim - len(axes), x.ndim)
         x, axes = np.asarray(np.moveaxis(x, axes, last), order="C"), last
     start = identity(combine, DType.of(x.dtype))

@@ -28,9 +28,8 @@ class Accumulator:
 
     @staticmethod
     def of(store: Store, is_short: bool) -> Accumulator:
-        dtype = f32 if store.result.dtype is f16 else store.result.dtype
-        is_long_sum = dtype is f32 and OPS[store.combine] is tensor.add and not is_short
-        return Accumulator(store, f64 if is_long_sum else dtype)
+        short = Accumulator(store, f32 if store.result.dtype is f16 else store.result.dtype)
+        return Accumulator(store, f64) if short.is_sum and short.dtype is f32 and not is_short else short
 
     @property
     def is_sum(self) -> bool:
