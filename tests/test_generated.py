@@ -1,15 +1,17 @@
 """Generated programs: a few seeded ones, and those that once went wrong. tools/fuzz.py is the long mode."""
 
+import math
 import re
 
 import pytest
 from hypothesis import HealthCheck, given, seed, settings
-from support.generator import Program, programs
+from support.generator import MAX_ELEMENTS, Maker, Program, call_line, programs
 from support.irfiles import TESTS
 from support.properties import assert_properties
 
 import tfc
 from tfc.backends.llvm.target import host_cpus
+from tfc.dialects.core import Symbol
 
 
 @seed(0)
@@ -18,6 +20,15 @@ from tfc.backends.llvm.target import host_cpus
 def test_generated_programs_keep_their_meaning(program):
     cpus = host_cpus()
     assert_properties(program, [cpus[len(str(program)) % len(cpus)]], is_eager=True)
+
+
+def test_a_call_is_bounded_where_a_size_from_data_is_subtracted():
+    maker = Maker(0)
+    a, b, c = maker.symbols
+    maker.spaces.append((a + b + c - 3 * Symbol().size, a, b))
+    line = call_line(maker, maker.module([]), [100], "plain")
+    sizes = [int(size) for size in re.findall(r"=(\d+)", line)]
+    assert sum(sizes) * math.prod(sizes[:2]) <= MAX_ELEMENTS
 
 
 @pytest.mark.parametrize("path", sorted(TESTS.glob("generated/*.ir")), ids=lambda path: path.stem)

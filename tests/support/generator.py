@@ -159,7 +159,7 @@ class Program:
         return "".join(f"// check: {line}\n" for line in self.calls) + str(self.module)
 
 
-def _call(maker, module, choices, style):
+def call_line(maker, module, choices, style):
     body = module.entry().body
     shapes = [*maker.spaces, *(value.shape for op in body.walk() for value in op.results)]
     shapes += [argument.shape for argument in body.arguments]
@@ -182,7 +182,7 @@ def make_program(seed, recipe):
     maker = Maker(seed)
     module = maker.module(recipe)
     kinds = [(SMALL_SIZES[1:], "rough"), (SMALL_SIZES, "wild"), (LARGE_SIZES, maker.pick(["plain", "rough"]))]
-    return Program(module, [line for kind in kinds if (line := _call(maker, module, *kind))])
+    return Program(module, [line for kind in kinds if (line := call_line(maker, module, *kind))])
 
 
 _seeds = st.integers(0, 2**32 - 1)
