@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import zlib
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -48,8 +47,13 @@ def _is_overridden(region: Region, is_inner: bool = False) -> bool:
     return False
 
 
-def _has_kinks(op: Op) -> bool:
-    return op.definition in (tensor.maximum, tensor.minimum, tensor.abs_) or not {"max", "min"}.isdisjoint(combines(op))
+def _chosen(op: Op, operands: Sequence[Any], results: Sequence[Any]) -> list[Array]:
+    """If the op has kinks, which elements of each float operand became a result."""
+    floats = filter(is_float, operands)
+    if isinstance(op.definition, tensor.Elementwise):
+        return [x == results[0] for x in floats if op.definition.has_kinks]
+    # Each op gathers in its own way, so any result counts. That can only find a kink too many.
+    return [np.isin(x, results[0]) for x in floats if {"max", "min"} & set(combines(op))]
 
 
 class _GradientRun(WideRun):
@@ -69,10 +73,9 @@ class _GradientRun(WideRun):
             self.stops[op] += 1
             return [self.stopped.setdefault((op, self.stops[op]), operands[0])]
         results = super().step(op, operands)
-        if _has_kinks(op):
+        for chosen in _chosen(op, operands, results):
             # Kinks may cancel, as in relu(x) - relu(-x), and the chain rule need not give the slope of what is left.
-            chosen = b"".join(np.isin(x, results[0]).tobytes() for x in operands if is_float(x))
-            self.outcome.decisions.append((op, zlib.crc32(chosen)))
+            self.record(op, (), chosen)
         if self.magnitudes is not None:
             self.magnitudes += [abs(x[np.isfinite(x)]).max(initial=0) for x in results if is_float(x)]
         if op.definition is ad.grad_op and self.visits[op] < VISITS:

@@ -140,11 +140,12 @@ class GuidedRun(JitteredRun):
 
     def __init__(self, module: Module, trips: float, seed: int, direction: int, plain: Outcome, lean: int) -> None:
         super().__init__(module, trips, seed, direction)
-        self.script, self.lean = zip(plain.decisions, plain.grounds), lean
+        self.script, self.lean = iter(plain.decisions), lean
 
     def decide(self, op: Op, operands: list[Array]) -> Sequence[Array]:
-        (decider, _), grounds = next(self.script, ((None, 0), operands))
-        if decider is op and all(x.shape == plain.shape for x, plain in zip(operands, grounds)):
+        scripted = next(self.script, None)
+        grounds = scripted.operands if scripted and scripted.op is op else ()
+        if grounds and all(x.shape == plain.shape for x, plain in zip(operands, grounds)):
             shifts = [self.lean * (x - plain) for x, plain in zip(operands, grounds)]
             operands = [np.where(abs(shift) > 0, plain + shift, plain) for plain, shift in zip(grounds, shifts)]
         return super().decide(op, operands)

@@ -136,7 +136,7 @@ class Allowance:
 
 def _flips(plain: Outcome, probe: Outcome) -> list[Op]:
     """The decisions that went another way."""
-    return [ours[0] for ours, theirs in zip_longest(plain.decisions, probe.decisions) if ours and ours != theirs]
+    return [ours.op for ours, theirs in zip_longest(plain.decisions, probe.decisions) if ours and ours != theirs]
 
 
 def _steers(decision: Op) -> bool:

@@ -30,7 +30,14 @@ from tfc.dialects.core import (
 from tfc.dialects.core.types import map_sizes
 from tfc.pipeline import PASSES, REFERENCE, Pass
 
-STEPWISE = (tensor.floor, tensor.ceil, tensor.trunc, tensor.round_, tensor.sign, tensor.floordiv)
+
+@dataclass(frozen=True)
+class Decision:
+    """A step from floats to something discrete. Two are equal if the same op went the same way."""
+
+    op: Op
+    checksum: int
+    operands: Sequence[Array] = field(compare=False)
 
 
 @dataclass
@@ -44,10 +51,7 @@ class Outcome:
     """The error is that of an assertion."""
     trips: int = 0
     """How often a while loop went round."""
-    decisions: list[tuple[Op, int]] = field(default_factory=list)
-    """Each step from a float to something discrete, with a checksum of what it gave."""
-    grounds: list[list[Array]] = field(default_factory=list)
-    """The operands of each step that `WatchedRun.decide` took."""
+    decisions: list[Decision] = field(default_factory=list)
     overflowing: Op | None = None
     """A sum that may overflow, depending on its order and on the rounding of its terms."""
 
@@ -134,16 +138,21 @@ class WatchedRun(Run):
     """Also records the decisions."""
 
     def step(self, op: Op, operands: list[Any]) -> Sequence[Any]:
-        from_float = isinstance(op.definition, tensor.Elementwise) and op.operands[-1].dtype.is_float
-        if from_float and (op.definition in STEPWISE or not op.result.dtype.is_float):
-            return self.decide(op, operands)
-        return super().step(op, operands)
+        return self.decide(op, operands) if _is_decision(op) else super().step(op, operands)
 
     def decide(self, op: Op, operands: list[Array]) -> Sequence[Array]:
         results = super().step(op, operands)
-        self.outcome.decisions.append((op, zlib.crc32(results[0].astype(np.float64).tobytes())))
-        self.outcome.grounds.append(operands)
+        self.record(op, operands, results[0].astype(np.float64))
         return results
+
+    def record(self, op: Op, operands: Sequence[Array], way: Array) -> None:
+        self.outcome.decisions.append(Decision(op, zlib.crc32(way.tobytes()), operands))
+
+
+def _is_decision(op: Op) -> bool:
+    if not isinstance(op.definition, tensor.Elementwise) or not op.operands[-1].dtype.is_float:
+        return False
+    return op.definition.is_stepwise or not op.result.dtype.is_float
 
 
 class WideRun(WatchedRun):

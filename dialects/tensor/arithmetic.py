@@ -180,11 +180,13 @@ div = _division(
     cost=4,
     fold=_fold_quotient,
 )
-floordiv = _division("floordiv", "x / y rounded down", _floor_divide, None, None, cost=5, fold=_fold_quotient)
+floordiv = _division(
+    "floordiv", "x / y rounded down", _floor_divide, None, None, cost=5, fold=_fold_quotient, is_stepwise=True
+)
 mod = _division("mod", "the remainder with the sign of y", np.mod, _one, lambda x, y, z: -floordiv(x, y), cost=20)
 rem = _division("rem", "the remainder with the sign of x", np.fmod, _one, lambda x, y, z: -trunc(x / y), cost=20)
-abs_ = define("abs", "the magnitude of x", NUMBER, np.abs, lambda x, z: sign(x))
-sign: Elementwise = define("sign", "-1, 0 or 1; NaN stays NaN", NUMBER, np.sign, None, cost=3)
+abs_ = define("abs", "the magnitude of x", NUMBER, np.abs, lambda x, z: sign(x), has_kinks=True)
+sign: Elementwise = define("sign", "-1, 0 or 1; NaN stays NaN", NUMBER, np.sign, None, cost=3, is_stepwise=True)
 maximum = define(
     "max",
     "the greater; NaN wins",
@@ -195,6 +197,7 @@ maximum = define(
     vjp=_extreme_vjp,
     fold=partial(_fold_extreme, 1),
     is_nonnegative=_has_floor,
+    has_kinks=True,
 )
 minimum = define(
     "min",
@@ -205,11 +208,12 @@ minimum = define(
     None,
     vjp=_extreme_vjp,
     fold=partial(_fold_extreme, -1),
+    has_kinks=True,
 )
-floor = define("floor", "x rounded down", FLOAT, np.floor, None)
-ceil = define("ceil", "x rounded up", FLOAT, np.ceil, None)
-trunc: Elementwise = define("trunc", "x rounded towards zero", FLOAT, np.trunc, None)
-round_ = define("round", "x rounded to the nearest integer, ties to even", FLOAT, np.rint, None)
+floor = define("floor", "x rounded down", FLOAT, np.floor, None, is_stepwise=True)
+ceil = define("ceil", "x rounded up", FLOAT, np.ceil, None, is_stepwise=True)
+trunc: Elementwise = define("trunc", "x rounded towards zero", FLOAT, np.trunc, None, is_stepwise=True)
+round_ = define("round", "x rounded to the nearest integer, ties to even", FLOAT, np.rint, None, is_stepwise=True)
 
 eq = _comparison("eq", "==", np.equal)
 ne = _comparison("ne", "!=", np.not_equal)

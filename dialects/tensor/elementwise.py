@@ -25,6 +25,10 @@ class Elementwise(OpDef):
     """Roughly how many vector instructions it takes."""
     conditions: int = 0
     """How many leading operands are bools whatever the type of the rest."""
+    is_stepwise: bool = False
+    """It is constant between jumps."""
+    has_kinks: bool = False
+    """Its slope jumps where an operand starts or ceases to be the result."""
 
     def __call__(self, *operands: Any, **attrs: Any) -> Value:
         typed = [operand for operand in operands[self.conditions :] if isinstance(operand, Value)]

@@ -94,6 +94,12 @@ def test_kinks_that_cancel_raise_no_alarm():
     assert last_finding(module, [np.float32([0, 1, -2])]).verdict is Verdict.AGREES
 
 
+def test_equal_numbers_in_different_places_are_no_kink(monkeypatch):
+    module = tfc.trace(tfc.grad(lambda x: np.sum(np.tanh(np.maximum(x, np.float32([0, 2]))))), inputs={"x": "f32[2]"})
+    monkeypatch.setattr(tensor.tanh, "partials", [lambda x, z: 1 - z])
+    assert last_finding(module, [np.float32([1, 1])]).verdict is Verdict.DIFFERS
+
+
 def test_a_predicate_that_rounding_flips_is_inconclusive():
     module = tfc.parse("""
     func @main(%x: f32[N], %limit: f32) -> (y: f32) {
