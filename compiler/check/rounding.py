@@ -16,7 +16,8 @@ from tfc.pipeline import REFERENCE, run_passes
 
 MARGIN = 8
 """A result may be this many times as far from the reference as any probe went."""
-PROBE_PAIRS, GUIDED_PAIRS = 6, 2
+PROBE_PAIRS, GUIDED_PAIRS = 24, 2
+"""One pair's moves cancel for up to half of the elements, so it takes this many to reach each of a million."""
 FAILURE = -1
 """Among the positions of a call's arrays, this one stands for whether the call fails."""
 

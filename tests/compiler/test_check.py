@@ -176,6 +176,14 @@ def test_a_step_at_the_peak_of_a_function_is_inconclusive():
     assert any("'expand', is inconclusive: rounding flips tensor.floor" in str(finding) for finding in findings)
 
 
+def test_rounding_is_allowed_for_where_the_moves_of_a_probe_cancel():
+    """Two sums move each element, and for a few elements they move it opposite ways in several probes running."""
+    module = tfc.trace(lambda x: np.sin(np.sum(np.sum(x, axis=2), axis=1)), inputs={"x": "f32[N,K,M]"})
+    one_ulp_more = replacing(tensor.sin, lambda x: [tensor.sin(x + 2)])
+    x = np.arange(2e7, 2.002e7, 2, np.float32).reshape(-1, 1, 1)
+    assert last_finding(module, [x], expand=one_ulp_more).verdict is Verdict.AGREES
+
+
 def test_a_product_of_equal_terms_raises_no_alarm():
     module = tfc.trace(lambda a, b: a @ b, inputs={"a": "f32[M,K]", "b": "f32[K,N]"})
     rows = np.random.default_rng(0).normal(size=(40, 1)).astype(np.float32).repeat(512, axis=1)
