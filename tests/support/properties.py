@@ -8,7 +8,8 @@ import tfc
 from tfc.backends.llvm.kernels import tuning
 from tfc.check import Checker, Verdict
 from tfc.check.kernels import call_native
-from tfc.check.runs import Run
+from tfc.check.rounding import Allowance
+from tfc.check.runs import Outcome, Run
 from tfc.lowering.loops import sharding
 
 EAGER = {"MIN_PARALLEL_WORK": 4, "BLOCK_WORK": 60, "PARTIAL_WORK": 24, "PANEL_DEPTH": 6, "SMALL_OPERAND": 64}
@@ -21,6 +22,11 @@ def assert_properties(program, cpus=(), is_eager=False):
         return _assert_properties(program, cpus)
     with mock.patch.multiple(tuning, **EAGER), mock.patch.multiple(sharding, SHARE_ROWS=2, SHARE_ELEMENTS=2):
         return _assert_properties(program, cpus)
+
+
+def _rounding_decides_failure(module, arguments, failure):
+    """As when an index is cast from a sum. Then the check would excuse even a call that does not fail."""
+    return Allowance(module, "main", arguments, failure).judge("", Outcome()).verdict is Verdict.INCONCLUSIVE
 
 
 def _assert_properties(program, cpus):
@@ -36,9 +42,11 @@ def _assert_properties(program, cpus):
         if any(each.verdict is Verdict.INCONCLUSIVE and "gradient" not in each.subject for each in findings):
             letters += "?"
         elif found := call_native(checker.image(checker.cpus[0]), 1, arguments).error:
-            expected = Run(lowered).call("main", arguments).error
-            assert found == expected, f"{line}: the error is {found!r}, expected {expected!r}"
-            letters += "!"
+            expected = Run(lowered).call("main", arguments)
+            is_alike = found == expected.error
+            is_explained = is_alike or _rounding_decides_failure(program.module, arguments, expected)
+            assert is_explained, f"{line}: the error is {found!r}, expected {expected.error!r}"
+            letters += "!" if is_alike else "?"
         else:
             letters += "."
     return letters
