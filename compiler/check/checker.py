@@ -12,6 +12,7 @@ from tfc.backends.llvm.build import generate
 from tfc.backends.llvm.target import host_cpus, runnable_target
 from tfc.check.gradients import check_gradients, has_gradients
 from tfc.check.kernels import KernelSearch, call_native, compare_bits
+from tfc.check.lazy import LazyRun
 from tfc.check.rounding import Allowance, Finding, Verdict
 from tfc.check.runs import Lowerings, Outcome, Run
 from tfc.dialects.core import Array, CompileError, Module
@@ -73,6 +74,11 @@ class Checker:
         for subject, module in self.stages:
             if module.entry(self.entry) is not before.entry(self.entry):
                 outcome = self._run(module, arguments, allowance.trips)
+                if outcome.error is None and allowance.expected.error is not None:
+                    # The pass may have found out that nothing needs the op that fails.
+                    needed = LazyRun(before, allowance.trips, self._lowerings).call(self.entry, arguments)
+                    if needed.error is None:
+                        expected, allowance = needed, Allowance(module, self.entry, arguments, needed)
                 is_still_there = outcome.error is not None and written.error is not None
                 finding = allowance.judge(subject, expected if is_still_there else outcome)
                 if finding.verdict is Verdict.DIFFERS and _moves_nans(before, arguments, allowance.expected, outcome):

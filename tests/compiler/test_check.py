@@ -70,6 +70,40 @@ def test_a_pass_that_drops_an_assertion_is_named():
     assert "'simplify', differs: it gives results where the reference fails" in str(finding)
 
 
+FAILS_AHEAD_OF_A_LOOP = """
+func @main(%x: f32[N], %at: i64) -> (y: f32[1]) {
+  %step = tensor.slice %x {starts = [%at], sizes = [1]}
+  %first = tensor.slice %x {starts = [0], sizes = [1]}
+  %zero = tensor.constant 0 : i64
+  %one = tensor.constant 1 : i64
+  %trips = tensor.constant TRIPS : i64
+  %count, %y = scf.while (%i = %zero, %total = %first) {
+    %more = tensor.lt %i, %trips
+    scf.condition %more
+  } do {
+    %next = tensor.add %i, %one
+    %sum = tensor.add %total, %step
+    scf.yield %next, %sum
+  }
+  return %y
+}
+"""
+
+
+def test_a_pass_may_drop_a_failure_that_only_a_loop_of_no_trips_needs():
+    module, arguments = tfc.parse(FAILS_AHEAD_OF_A_LOOP.replace("TRIPS", "0")), [np.float32([1, 2]), np.array(7)]
+    assert last_finding(module, arguments).verdict is Verdict.AGREES
+    wrong = replacing(tensor.slice, lambda x: [x.builder.constant(np.float32([3]))])
+    assert "'count-trips', differs: 'y'[0] is 3.0" in str(last_finding(module, arguments, **{"count-trips": wrong}))
+
+
+def test_a_pass_that_drops_a_needed_failure_is_named():
+    module, arguments = tfc.parse(FAILS_AHEAD_OF_A_LOOP.replace("TRIPS", "1")), [np.float32([1, 2]), np.array(7)]
+    wrong = replacing(tensor.slice, lambda x: [x.builder.constant(np.float32([3]))])
+    finding = last_finding(module, arguments, **{"count-trips": wrong})
+    assert "'count-trips', differs: it gives results where the reference fails" in str(finding)
+
+
 def test_a_wrong_kernel_is_named_by_its_line(monkeypatch):
     right = elementwise.ROUNDED_OPS[tensor.tanh]
     monkeypatch.setitem(elementwise.ROUNDED_OPS, tensor.tanh, lambda x: right(x) * 1.001)
