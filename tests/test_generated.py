@@ -5,7 +5,7 @@ import re
 
 import pytest
 from hypothesis import HealthCheck, given, seed, settings
-from support.generator import MAX_ELEMENTS, Maker, Program, call_line, programs
+from support.generator import MAX_ELEMENTS, Maker, Program, call_line, is_affordable, programs
 from support.irfiles import TESTS
 from support.properties import assert_properties
 
@@ -29,6 +29,16 @@ def test_a_call_is_bounded_where_a_size_from_data_is_subtracted():
     line = call_line(maker, maker.module([]), [100], "plain")
     sizes = [int(size) for size in re.findall(r"=(\d+)", line)]
     assert sum(sizes) * math.prod(sizes[:2]) <= MAX_ELEMENTS
+
+
+def test_a_call_is_left_out_if_sizes_from_data_make_it_huge():
+    def cube(x):
+        kept = x[x == x]
+        return kept[:, None, None] * kept[:, None] * kept
+
+    module = tfc.trace(cube, inputs={"x": "f32[A]"})
+    assert is_affordable(module, "plain 1 A=50")
+    assert not is_affordable(module, "plain 1 A=5000")
 
 
 @pytest.mark.parametrize("path", sorted(TESTS.glob("generated/*.ir")), ids=lambda path: path.stem)

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from support import steps
 from support.lanes import edge_values
 
+from tfc.check.runs import Run
 from tfc.dialects import func, tensor
 from tfc.dialects.core import Builder, DType, Module, Symbol, TensorType, f32, f64, i32, i64, product
 from tfc.dialects.core.sizes import substitute
@@ -178,11 +179,34 @@ def call_line(maker, module, choices, style):
     return " ".join([style, str(maker.rng.randrange(1000)), *(f"{name}={size}" for name, size in sizes.items())])
 
 
+class _TooLarge(Exception):
+    pass
+
+
+class _MeasuredRun(Run):
+    def check_sizes(self, op):
+        super().check_sizes(op)
+        for result in op.results:
+            is_known = not result.is_list and not result.bound_symbols()
+            if is_known and math.prod(map(self.size, result.shape)) > 16 * MAX_ELEMENTS:
+                raise _TooLarge
+
+
+def is_affordable(module, line):
+    """`call_line` can only guess at the sizes that come from data, so a run measures them."""
+    try:
+        _MeasuredRun(module).call("main", arguments_for(module, line))
+    except _TooLarge:
+        return False
+    return True
+
+
 def make_program(seed, recipe):
     maker = Maker(seed)
     module = maker.module(recipe)
     kinds = [(SMALL_SIZES[1:], "rough"), (SMALL_SIZES, "wild"), (LARGE_SIZES, maker.pick(["plain", "rough"]))]
-    return Program(module, [line for kind in kinds if (line := call_line(maker, module, *kind))])
+    lines = [call_line(maker, module, *kind) for kind in kinds]
+    return Program(module, [line for line in lines if line and is_affordable(module, line)])
 
 
 _seeds = st.integers(0, 2**32 - 1)
