@@ -39,17 +39,20 @@ class Interpreter:
     def run(self, region: Region, arguments: Sequence[Any]) -> list[Any]:
         self.values.update(zip(region.arguments, arguments, strict=True))
         for op in region.ops:
-            try:
-                self.check_sizes(op)
-                results = self.step(op, [self.values[operand] for operand in op.operands])
-            except (MemoryError, OverflowError):
-                raise RunError(f"{op.name}: out of memory", op.location) from None
-            except RunError as error:
-                if error.location is NOWHERE and not op.regions:
-                    raise RunError(f"{op.blame}: {error.message}", op.location) from None
-                raise
-            self.values.update(zip(op.results, results, strict=True))
+            self.values.update(zip(op.results, self.perform(op), strict=True))
         return [self.values[result] for result in region.results]
+
+    def perform(self, op: Op) -> Sequence[Any]:
+        """The op's results, or an error that names it."""
+        try:
+            self.check_sizes(op)
+            return self.step(op, [self.values[operand] for operand in op.operands])
+        except (MemoryError, OverflowError):
+            raise RunError(f"{op.name}: out of memory", op.location) from None
+        except RunError as error:
+            if error.location is NOWHERE and not op.regions:
+                raise RunError(f"{op.blame}: {error.message}", op.location) from None
+            raise
 
     def size(self, size: Size) -> Any:
         return substitute(size, self.symbol)

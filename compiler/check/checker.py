@@ -12,11 +12,10 @@ from tfc.backends.llvm.build import generate
 from tfc.backends.llvm.target import host_cpus, runnable_target
 from tfc.check.gradients import check_gradients, has_gradients
 from tfc.check.kernels import KernelSearch, call_native, compare_bits
-from tfc.check.lazy import LazyRun
 from tfc.check.rounding import Allowance, Finding, Verdict
 from tfc.check.runs import Lowerings, Outcome, Run
 from tfc.dialects.core import Array, CompileError, Module
-from tfc.pipeline import NATIVE, PASSES, REFERENCE, Pass, stages
+from tfc.pipeline import NATIVE, PASSES, REFERENCE, Pass, run_passes, stages
 
 THREADS = (1, 2, 5)
 
@@ -61,26 +60,34 @@ class Checker:
             self._images[cpu] = generate(self.stages[-1][1], runnable_target(cpu), guard_pages=self.guard_pages).image()
         return self._images[cpu]
 
-    def _run(self, module: Module, arguments: Sequence[Array], trips: float = math.inf) -> Outcome:
-        return Run(module, trips, self._lowerings).call(self.entry, arguments)
+    def _run(
+        self, module: Module, arguments: Sequence[Array], trips: float = math.inf, is_lazy: bool = False
+    ) -> Outcome:
+        return Run(module, trips, self._lowerings).call(self.entry, arguments, is_lazy)
+
+    def _expected(self, arguments: Sequence[Array]) -> Outcome:
+        """What the program gives as written, or without its failures if a pass drops them and nothing needs them."""
+        written = self._run(self.module, arguments)
+        trips = written.allowed_trips
+        outcomes = (self._run(module, arguments, trips) for _, module in self.stages)
+        if written.error is None or all(each.error is not None and each.trips <= trips for each in outcomes):
+            return written
+        needed = self._run(self.module, arguments, is_lazy=True)
+        if needed.error is not None and not needed.is_asserted:
+            # A run cannot see all that algebra can, such as that only a tensor's size is used.
+            needed = self._run(run_passes(self.module, REFERENCE, self.entry), arguments, is_lazy=True)
+        return needed if needed.error is None else written
 
     def _findings(self, arguments: Sequence[Array]) -> Iterator[Finding]:
-        expected = written = self._run(self.module, arguments)
-        if written.error is not None and not written.is_asserted and not self.breakage:
-            # An op whose result nobody uses may be dropped, and its failure with it.
-            expected = self._run([*stages(self.module, REFERENCE, self.entry, self.passes)][-1][1], arguments)
-        allowance, before = Allowance(self.module, self.entry, arguments, expected), self.module
-        finding = Finding("", Verdict.AGREES)
+        allowance = Allowance(self.module, self.entry, arguments, self._expected(arguments))
+        finding, before, may_fail = Finding("", Verdict.AGREES), self.module, allowance.expected.is_lazy
         for subject, module in self.stages:
             if module.entry(self.entry) is not before.entry(self.entry):
                 outcome = self._run(module, arguments, allowance.trips)
-                if outcome.error is None and allowance.expected.error is not None:
-                    # The pass may have found out that nothing needs the op that fails.
-                    needed = LazyRun(before, allowance.trips, self._lowerings).call(self.entry, arguments)
-                    if needed.error is None:
-                        expected, allowance = needed, Allowance(module, self.entry, arguments, needed)
-                is_still_there = outcome.error is not None and written.error is not None
-                finding = allowance.judge(subject, expected if is_still_there else outcome)
+                if may_fail := may_fail and outcome.error is not None:
+                    needed = self._run(module, arguments, allowance.trips, is_lazy=True)
+                    outcome = needed if needed.error is None else allowance.expected
+                finding = allowance.judge(subject, outcome)
                 if finding.verdict is Verdict.DIFFERS and _moves_nans(before, arguments, allowance.expected, outcome):
                     finding = Finding(subject, Verdict.INCONCLUSIVE, "a zero in a gradient meets an infinity or a NaN")
                     allowance = Allowance(module, self.entry, arguments, outcome)

@@ -52,7 +52,7 @@ def _chosen(op: Op, operands: Sequence[Any], results: Sequence[Any]) -> list[Arr
     floats = filter(is_float, operands)
     if isinstance(op.definition, tensor.Elementwise):
         return [x == results[0] for x in floats if op.definition.has_kinks]
-    # Each op gathers in its own way, so any result counts. That can only find a kink too many.
+    # Each op gathers in its own way, so any result counts. Equal numbers in different rows may thus add or hide a kink.
     return [np.isin(x, results[0]) for x in floats if {"max", "min"} & set(combines(op))]
 
 

@@ -10,14 +10,15 @@ from itertools import product, zip_longest
 import numpy as np
 
 from tfc.check.jitter import GuidedRun, JitteredRun
-from tfc.check.runs import Outcome, WatchedRun, WideRun, is_float
+from tfc.check.runs import Outcome, Run, WatchedRun, WideRun, is_float
 from tfc.dialects.core import Array, Module, Op, Value
 from tfc.pipeline import REFERENCE, run_passes
 
 MARGIN = 8
 """A result may be this many times as far from the reference as any probe went."""
-PROBE_PAIRS, GUIDED_PAIRS = 24, 2
-"""One pair's moves cancel for up to half of the elements, so it takes this many to reach each of a million."""
+PROBE_PAIRS = 24
+"""Two moves of an element cancel in about half of the probes. Of a million elements, few are then left unmoved."""
+GUIDED_PAIRS = 2
 FAILURE = -1
 """Among the positions of a call's arrays, this one stands for whether the call fails."""
 
@@ -63,7 +64,7 @@ class Allowance:
     def __init__(self, module: Module, entry: str, arguments: Sequence[Array], expected: Outcome) -> None:
         self.module, self.entry, self.arguments, self.expected = module, entry, arguments, expected
         self.names = [*module.entry(entry).result_names, *module.variables]
-        self.trips = 4 * expected.trips + 1000
+        self.trips = expected.allowed_trips
         self.reach = [np.zeros(array.shape) for array in expected.arrays]
         self.flipped: Op | None = None
         self.steered: set[int] = set()
@@ -111,18 +112,19 @@ class Allowance:
     def _probe(self) -> Iterator[bool]:
         """Probes are measured from a plain run of the same primitives, so a wrong expansion widens nothing."""
         module = run_passes(self.module, [*REFERENCE, "expand"], self.entry)
-        plain = WatchedRun(module, self.trips).call(self.entry, self.arguments)
-        self._widen(module, plain, WideRun(module, self.trips).call(self.entry, self.arguments))
+        plain = self._call(WatchedRun(module, self.trips))
+        self._widen(module, plain, self._call(WideRun(module, self.trips)))
         yield True
         for seed in range(PROBE_PAIRS):
             for direction in (1, -1):
-                jittered = JitteredRun(module, self.trips, seed, direction)
-                self._widen(module, plain, jittered.call(self.entry, self.arguments))
+                self._widen(module, plain, self._call(JitteredRun(module, self.trips, seed, direction)))
             yield True
         for lean, seed, direction in product((0, -1), range(GUIDED_PAIRS if plain.decisions else 0), (1, -1)):
-            guided = GuidedRun(module, self.trips, seed, direction, plain, lean)
-            self._widen(module, plain, guided.call(self.entry, self.arguments))
+            self._widen(module, plain, self._call(GuidedRun(module, self.trips, seed, direction, plain, lean)))
             yield True
+
+    def _call(self, probe: Run) -> Outcome:
+        return probe.call(self.entry, self.arguments, self.expected.is_lazy)
 
     def _widen(self, module: Module, plain: Outcome, probe: Outcome) -> None:
         flips = _flips(plain, probe)

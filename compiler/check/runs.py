@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from tfc.backends.numpy.interpreter import MEANINGS, Interpreter
-from tfc.dialects import scf, tensor
+from tfc.dialects import func, kernel, scf, tensor
 from tfc.dialects.core import (
     UNKNOWN,
     Array,
@@ -26,6 +26,7 @@ from tfc.dialects.core import (
     Size,
     Symbol,
     Type,
+    Value,
 )
 from tfc.dialects.core.types import map_sizes
 from tfc.pipeline import PASSES, REFERENCE, Pass
@@ -49,15 +50,39 @@ class Outcome:
     error: str | None = None
     is_asserted: bool = False
     """The error is that of an assertion."""
+    is_lazy: bool = False
+    """An op's failure counted only if its result was needed, since a pass may drop any other op."""
     trips: int = 0
     """How often a while loop went round."""
     decisions: list[Decision] = field(default_factory=list)
     overflowing: Op | None = None
     """A sum that may overflow, depending on its order and on the rounding of its terms."""
 
+    @property
+    def allowed_trips(self) -> int:
+        """Past this many, another run of the same call counts as endless."""
+        return 4 * self.trips + 1000
+
 
 class Endless(Exception):
     """While loops have used up the trips that they were allowed."""
+
+
+class _Missing:
+    """Stands for the result of an op that failed. Loops and branches can pass it on, but not look at it."""
+
+    def fail(self, *_: object) -> NoReturn:
+        raise RunError("it needs the result of an op that failed")
+
+    __bool__ = __int__ = __getattr__ = fail
+
+
+_MISSING = _Missing()
+
+
+def _require(values: Iterable[Any]) -> None:
+    if any(value is _MISSING for value in values):
+        _MISSING.fail()
 
 
 def outline(op: Op) -> Function:
@@ -106,10 +131,12 @@ class Run(Interpreter):
         self.outcome = Outcome()
         self._loop_bodies: set[Region] = set()
 
-    def call(self, entry: str, arguments: Sequence[Array]) -> Outcome:
+    def call(self, entry: str, arguments: Sequence[Array], is_lazy: bool = False) -> Outcome:
+        self.outcome.is_lazy = is_lazy
         try:
             with np.errstate(all="ignore"):
                 results = self.run(self.module.entry(entry).body, arguments)
+            _require(results)
             self.outcome.arrays = [*results, *{**self.variables, **self.written}.values()]
         except RunError as error:
             self.outcome.error = str(error).partition("\n")[0]
@@ -123,6 +150,28 @@ class Run(Interpreter):
             if self.outcome.trips > self.trips:
                 raise Endless
         return super().run(region, arguments)
+
+    def perform(self, op: Op) -> Sequence[Any]:
+        if not self.outcome.is_lazy:
+            return super().perform(op)
+        only_passes_on = op.definition is func.call or (op.regions and not kernel.is_kernel(op))
+        try:
+            if (side := self._only_side(op)) is not None:
+                return [self.values[side]]
+            _require(() if only_passes_on else (self.values[value] for value in op.inputs))
+            return super().perform(op)
+        except RunError:
+            if op.has_effects:
+                raise
+            return [_MISSING] * len(op.results)
+
+    def _only_side(self, op: Op) -> Value | None:
+        """The operand that a select takes whole, if there is one."""
+        if op.definition is not tensor.select:
+            return None
+        condition = self.values[op.operands[0]]
+        side = op.operands[1 if condition.all() else 2]
+        return side if (condition.all() or not condition.any()) and side.type == op.result.type else None
 
     def step(self, op: Op, operands: list[Any]) -> Sequence[Any]:
         if op.definition is scf.while_op:

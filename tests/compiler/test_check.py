@@ -13,7 +13,7 @@ from tfc.backends.llvm.target import host_cpus
 from tfc.check import Checker, Verdict
 from tfc.cli import main
 from tfc.dialects import scf, tensor
-from tfc.dialects.core import Rewriter
+from tfc.dialects.core import Rewriter, i64
 from tfc.pipeline import PASSES
 
 RECURRENCE = """
@@ -88,20 +88,66 @@ func @main(%x: f32[N], %at: i64) -> (y: f32[1]) {
   return %y
 }
 """
+OUT_OF_RANGE = [np.float32([1, 2]), np.array(7)]
 
 
 def test_a_pass_may_drop_a_failure_that_only_a_loop_of_no_trips_needs():
-    module, arguments = tfc.parse(FAILS_AHEAD_OF_A_LOOP.replace("TRIPS", "0")), [np.float32([1, 2]), np.array(7)]
+    module, arguments = tfc.parse(FAILS_AHEAD_OF_A_LOOP.replace("TRIPS", "0")), OUT_OF_RANGE
     assert last_finding(module, arguments).verdict is Verdict.AGREES
     wrong = replacing(tensor.slice, lambda x: [x.builder.constant(np.float32([3]))])
     assert "'count-trips', differs: 'y'[0] is 3.0" in str(last_finding(module, arguments, **{"count-trips": wrong}))
 
 
 def test_a_pass_that_drops_a_needed_failure_is_named():
-    module, arguments = tfc.parse(FAILS_AHEAD_OF_A_LOOP.replace("TRIPS", "1")), [np.float32([1, 2]), np.array(7)]
+    module, arguments = tfc.parse(FAILS_AHEAD_OF_A_LOOP.replace("TRIPS", "1")), OUT_OF_RANGE
     wrong = replacing(tensor.slice, lambda x: [x.builder.constant(np.float32([3]))])
     finding = last_finding(module, arguments, **{"count-trips": wrong})
     assert "'count-trips', differs: it gives results where the reference fails" in str(finding)
+
+
+def with_an_unneeded_failure(ending):
+    """The ending may use %y, which is x's first element, %count, and %step, which fails."""
+    return tfc.parse(FAILS_AHEAD_OF_A_LOOP.replace("TRIPS", "0").replace("return %y", ending))
+
+
+@pytest.mark.parametrize("name", ["simplify", "count-trips"])
+def test_a_pass_that_is_wrong_before_or_as_a_failure_is_dropped_is_named(name):
+    module = with_an_unneeded_failure("%z = tensor.tanh %y\n return %z")
+    wrong = replacing(tensor.tanh, lambda x: [tensor.tanh(x) * 1.001])
+    finding = last_finding(module, OUT_OF_RANGE, **{name: lambda function: wrong(PASSES[name](function))})
+    assert f"'{name}', differs: 'y'[0] is 0.762" in str(finding)
+
+
+def test_rounding_is_allowed_for_once_a_failure_is_dropped():
+    module = with_an_unneeded_failure("%z = tensor.tanh %y\n return %z")
+    rounds_up = replacing(tensor.tanh, lambda x: [tensor.tanh(x) * (1 + 1e-6)])
+    assert last_finding(module, OUT_OF_RANGE, expand=rounds_up).verdict is Verdict.AGREES
+
+
+def test_a_pass_that_fails_anew_once_a_failure_is_dropped_is_named():
+    module = with_an_unneeded_failure("%z = tensor.tanh %y\n return %z")
+    wrong = replacing(tensor.tanh, lambda x: [x + tensor.row(x, tensor.cast(tensor.row(x, 0), dtype=i64) + 5)])
+    assert "'expand', differs: it fails where" in str(last_finding(module, OUT_OF_RANGE, expand=wrong))
+
+
+def test_a_long_loop_may_follow_a_dropped_failure():
+    module = with_an_unneeded_failure("""
+      %limit = tensor.constant 3000.0 : f32
+      %z = scf.while (%v = %y) {
+        %greatest = tensor.reduce_max %v {axes = [0]}
+        %below = tensor.lt %greatest, %limit
+        scf.condition %below
+      } do {
+        %larger = tensor.add %v, %y
+        scf.yield %larger
+      }
+      return %z""")
+    assert last_finding(module, OUT_OF_RANGE).verdict is Verdict.AGREES
+
+
+def test_a_pass_may_drop_a_failure_on_the_side_of_a_select_that_it_finds_is_not_taken():
+    module = with_an_unneeded_failure("%ran = tensor.gt %count, %zero\n %z = tensor.select %ran, %step, %y\n return %z")
+    assert last_finding(module, OUT_OF_RANGE).verdict is Verdict.AGREES
 
 
 def test_a_wrong_kernel_is_named_by_its_line(monkeypatch):

@@ -11,6 +11,7 @@ from tfc.check.kernels import call_native
 from tfc.check.rounding import Allowance
 from tfc.check.runs import Outcome, Run
 from tfc.lowering.loops import sharding
+from tfc.pipeline import REFERENCE, run_passes
 
 EAGER = {"MIN_PARALLEL_WORK": 4, "BLOCK_WORK": 60, "PARTIAL_WORK": 24, "PANEL_DEPTH": 6, "SMALL_OPERAND": 64}
 """With this tuning, small tensors are cut into blocks and shared among threads as large ones are."""
@@ -46,6 +47,9 @@ def _assert_properties(program, cpus):
             is_alike = found == expected.error
             is_explained = is_alike or _rounding_decides_failure(program.module, arguments, expected)
             assert is_explained, f"{line}: the error is {found!r}, expected {expected.error!r}"
+            on_numpy = Run(run_passes(program.module, REFERENCE)).call("main", arguments)
+            is_explained = on_numpy.error or _rounding_decides_failure(program.module, arguments, expected)
+            assert is_explained, f"{line}: the error is {found!r}, but the NumPy backend gives results"
             letters += "!" if is_alike else "?"
         else:
             letters += "."
