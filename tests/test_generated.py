@@ -41,6 +41,18 @@ def test_a_call_is_left_out_if_sizes_from_data_make_it_huge():
     assert not is_affordable(module, "plain 1 A=5000")
 
 
+@pytest.mark.parametrize(("index", "expected"), [(9, True), (2**24, False), (2**60, True)])
+def test_a_call_is_left_out_if_an_index_makes_a_list_huge(index, expected):
+    module = tfc.parse(f"""
+    func @main(%x: f32) -> (n: i64) {{
+      %empty = list.empty {{element = f32}}
+      %grown = list.set %empty, %x {{index = {index}}}
+      %n = list.length %grown
+      return %n
+    }}""")
+    assert is_affordable(module, "plain 1") is expected
+
+
 @pytest.mark.parametrize("path", sorted(TESTS.glob("generated/*.ir")), ids=lambda path: path.stem)
 def test_program_that_once_went_wrong(path):
     calls = re.findall(r"^// check: (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)

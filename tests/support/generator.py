@@ -15,7 +15,7 @@ from support import steps
 from support.lanes import edge_values
 
 from tfc.check.runs import Run
-from tfc.dialects import func, tensor
+from tfc.dialects import func, lists, tensor
 from tfc.dialects.core import Builder, DType, Module, Symbol, TensorType, f32, f64, i32, i64, product
 from tfc.dialects.core.sizes import substitute
 
@@ -190,6 +190,10 @@ class _MeasuredRun(Run):
             is_known = not result.is_list and not result.bound_symbols()
             if is_known and math.prod(map(self.size, result.shape)) > 16 * MAX_ELEMENTS:
                 raise _TooLarge
+        # Whether billions of slots fit in memory depends on the backend. Far more than that fail on both.
+        length = {lists.set_: "index", lists.resize: "length"}.get(op.definition)
+        if length and 16 * MAX_ELEMENTS < self.size(op.attrs[length]) < 2**40:
+            raise _TooLarge
 
 
 def is_affordable(module, line):
