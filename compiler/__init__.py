@@ -1,7 +1,7 @@
 """Compile tensor programs with loops, branches and gradients to native CPU code."""
 
 from tfc import nn
-from tfc.api import compile, grad, load, load_compiled, parse, verify
+from tfc.api import compile, load, load_compiled, parse, verify
 from tfc.dialects.core import (
     ArgumentError,
     CompileError,
@@ -14,7 +14,7 @@ from tfc.dialects.core import (
     TraceError,
     VerifyError,
 )
-from tfc.jit import jit, trace
+from tfc.jit.jitted import jit, trace
 from tfc.program import Program
 from tfc.transforms import (
     arange,
@@ -24,6 +24,7 @@ from tfc.transforms import (
     eye,
     fori_loop,
     full,
+    grad,
     jacobian,
     ones,
     scan,

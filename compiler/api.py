@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +18,9 @@ from tfc.dialects import core
 from tfc.dialects.core import ArgumentError, CompileError, LoadError, Module, suggest
 from tfc.dialects.core.diagnostics import kind_of
 from tfc.dialects.func import RANDOM_STATE
-from tfc.files import read_bytes
-from tfc.loading import Names, as_names, load_module, with_function
-from tfc.pipeline import REFERENCE, run_passes
+from tfc.driver.files import read_bytes
+from tfc.driver.loading import Names, load_module
+from tfc.driver.pipeline import REFERENCE, run_passes
 from tfc.program import Program
 
 BACKENDS = ("llvm", "numpy")
@@ -30,7 +29,7 @@ MAX_THREADS = 1024
 
 def parse(text: str, filename: str = "<text>") -> Module:
     """Parses and verifies text IR. `filename` is what errors call the text. `str(module)` prints it again."""
-    _require(text, str, "parse takes text IR as a str; tfc.load reads a file")
+    require(text, str, "parse takes text IR as a str; tfc.load reads a file")
     return textir.parse(text, filename)
 
 
@@ -56,9 +55,9 @@ def load(
         init: nodes that run once, now.
         targets: nodes that run on each call, such as a training step.
     """
-    _require(path, str | os.PathLike, "load takes a path")
-    _require(checkpoint, str | os.PathLike | None, "`checkpoint` is a path")
-    _require(signature, str | None, "`signature` is the name of a signature")
+    require(path, str | os.PathLike, "load takes a path")
+    require(checkpoint, str | os.PathLike | None, "`checkpoint` is a path")
+    require(signature, str | None, "`signature` is the name of a signature")
     if isinstance(path, str) and "\n" in path and not os.path.exists(path):
         raise LoadError("load takes a path, found several lines of text; tfc.parse reads text IR from a str")
     return load_module(
@@ -75,48 +74,8 @@ def load(
 
 def verify(module: Module) -> None:
     """Raises `VerifyError` at the first rule of types or scopes that the module breaks."""
-    _require_module(module, "verify")
+    require_module(module, "verify")
     core.verify(module)
-
-
-@overload
-def grad(
-    source: Module, /, of: str | None = None, wrt: Names | None = None, *, remat: bool = False, entry: str | None = None
-) -> Module: ...
-@overload
-def grad(source: Callable[..., Any], /, *arguments: Any, **options: Any) -> Callable[..., Any]: ...
-def grad(source: Any, /, *arguments: Any, **options: Any) -> Any:
-    """Differentiates a module or a Python function.
-
-    `grad(module, of="loss", wrt=["x"])` is a new module that gives the old results and then `d_x`, the gradient of
-    the sum of `loss`. By default `of` is the first float result and `wrt` is every float argument. With
-    `remat=True`, loops keep less for the way back, and recompute the rest.
-
-    `grad(function, argnums=0, has_aux=False)` is a function that gives the gradient, as in JAX.
-    """
-    differentiate: Callable[..., Any]
-    if callable(source) and not isinstance(source, Program):
-        from tfc.transforms import grad_function
-
-        kind, differentiate = "function", grad_function
-    else:
-        _require_module(source, "grad")
-        kind, differentiate = "module", _grad_module
-    _, *known = inspect.signature(differentiate).parameters
-    if unknown := [name for name in options if name not in known]:
-        raise ArgumentError(f"grad of a {kind} takes {', '.join(known)}; found '{unknown[0]}'")
-    return differentiate(source, *arguments, **options)
-
-
-def _grad_module(
-    module: Module, of: str | None = None, wrt: Names | None = None, *, remat: bool = False, entry: str | None = None
-) -> Module:
-    from tfc.lowering.autodiff import gradient_function
-
-    function = module.entry(entry)
-    if of is not None:
-        _require(of, str, "`of` is the name of one result")
-    return with_function(module, gradient_function(function, of, None if wrt is None else as_names(wrt), remat))
 
 
 def compile(
@@ -137,19 +96,19 @@ def compile(
         cpu: the CPU to generate code for, by LLVM's name. By default it is this machine's.
         seed: where the numbers of random ops start. They are the same on both backends.
     """
-    _require_module(module, "compile")
+    require_module(module, "compile")
     if backend not in BACKENDS:
         hint = suggest(str(backend), BACKENDS) or f"; choose {' or '.join(map(repr, BACKENDS))}"
         raise CompileError(f"there is no backend {backend!r}{hint}")
-    _require(entry, str | None, "`entry` is the name of a function")
-    _require(cpu, str | None, "`cpu` is the name of a CPU")
+    require(entry, str | None, "`entry` is the name of a function")
+    require(cpu, str | None, "`cpu` is the name of a CPU")
     build = partial(_build, module, backend, module.entry(entry).name, _thread_count(threads), cpu)
     return Program(partial(_seeded, build, _seed(seed)), module)
 
 
 def load_compiled(path: str | os.PathLike[str], *, threads: int | None = None, seed: int | None = None) -> Program:
     """Loads an object file that `tfc compile` wrote. `threads` and `seed` are as for `compile`."""
-    _require(path, str | os.PathLike, "load_compiled takes a path")
+    require(path, str | os.PathLike, "load_compiled takes a path")
     path = Path(path)
     return Program(partial(_seeded, _CompiledFile(path, read_bytes(path), _thread_count(threads)), _seed(seed)))
 
@@ -157,7 +116,7 @@ def load_compiled(path: str | os.PathLike[str], *, threads: int | None = None, s
 def _build(module: Module, backend: str, entry: str, threads: int, cpu: str | None) -> Executable:
     if backend == "numpy":
         return NumpyExecutable(run_passes(module, REFERENCE, entry), entry)
-    from tfc.native import compile_native
+    from tfc.driver.native import compile_native
 
     return compile_native(module, entry, threads, cpu)
 
@@ -172,7 +131,7 @@ class _CompiledFile:
         return _CompiledFile, (None, self.contents, self.threads)
 
     def __call__(self) -> Executable:
-        from tfc import native
+        from tfc.driver import native
 
         if self.path:
             return native.load_compiled(self.path, self.threads)
@@ -193,7 +152,7 @@ def _seeded(build: Callable[[], Executable], seed: int | None) -> Executable:
 
 
 def _seed(seed: int | None) -> int | None:
-    _require(seed, int | np.integer | None, "`seed` is an integer")
+    require(seed, int | np.integer | None, "`seed` is an integer")
     return None if seed is None else int(seed) % 2**64
 
 
@@ -203,10 +162,10 @@ def _thread_count(threads: int | None) -> int:
     return int(threads or 0)
 
 
-def _require_module(given: object, function: str) -> None:
-    _require(given, Module, f"{function} takes a module, which tfc.load, tfc.parse and tfc.trace make")
+def require_module(given: object, function: str) -> None:
+    require(given, Module, f"{function} takes a module, which tfc.load, tfc.parse and tfc.trace make")
 
 
-def _require(given: object, kind: Any, expected: str) -> None:
+def require(given: object, kind: Any, expected: str) -> None:
     if not isinstance(given, kind):
         raise ArgumentError(f"{expected}; found {kind_of(given)}")

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from tfc.arguments import convert
 from tfc.backends.signature import Executable, Parameter, Signature
 from tfc.dialects.core import ArgumentError, Array, CompileError, Module, suggest
 from tfc.dialects.func import RANDOM_STATE
+from tfc.driver.arguments import convert
 
 
 class Program:

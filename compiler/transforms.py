@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, overload
 
 from tfc import api
-from tfc.calls import check_names
-from tfc.dialects.core import ArgumentError
+from tfc.dialects.core import ArgumentError, Module
+from tfc.driver.loading import Names, as_names, with_function
 from tfc.frontends.python import control, gradients
 from tfc.frontends.python.context import Trace, active, here, user_operation
 from tfc.frontends.python.functions import require_function, signature_of, trace_function
 from tfc.frontends.python.numpy import creation, indexing
 from tfc.frontends.python.operands import listed
+from tfc.jit.calls import check_names
+from tfc.program import Program
 
 Arguments = ParamSpec("Arguments")
 
@@ -64,6 +67,44 @@ def grad_function(
 ) -> Callable[..., Any]:
     """The function that gives the gradient of the scalar that `fun` returns. `value_and_grad` has the options."""
     return _derived(gradients.Derivative.grad, gradients.Derivative(fun, argnums, has_aux, remat))
+
+
+@overload
+def grad(
+    source: Module, /, of: str | None = None, wrt: Names | None = None, *, remat: bool = False, entry: str | None = None
+) -> Module: ...
+@overload
+def grad(source: Callable[..., Any], /, *arguments: Any, **options: Any) -> Callable[..., Any]: ...
+def grad(source: Any, /, *arguments: Any, **options: Any) -> Any:
+    """Differentiates a module or a Python function.
+
+    `grad(module, of="loss", wrt=["x"])` is a new module that gives the old results and then `d_x`, the gradient of
+    the sum of `loss`. By default `of` is the first float result and `wrt` is every float argument. With
+    `remat=True`, loops keep less for the way back, and recompute the rest.
+
+    `grad(function, argnums=0, has_aux=False)` is a function that gives the gradient, as in JAX.
+    """
+    differentiate: Callable[..., Any]
+    if callable(source) and not isinstance(source, Program):
+        kind, differentiate = "function", grad_function
+    else:
+        api.require_module(source, "grad")
+        kind, differentiate = "module", _grad_module
+    _, *known = inspect.signature(differentiate).parameters
+    if unknown := [name for name in options if name not in known]:
+        raise ArgumentError(f"grad of a {kind} takes {', '.join(known)}; found '{unknown[0]}'")
+    return differentiate(source, *arguments, **options)
+
+
+def _grad_module(
+    module: Module, of: str | None = None, wrt: Names | None = None, *, remat: bool = False, entry: str | None = None
+) -> Module:
+    from tfc.lowering.autodiff import gradient_function
+
+    function = module.entry(entry)
+    if of is not None:
+        api.require(of, str, "`of` is the name of one result")
+    return with_function(module, gradient_function(function, of, None if wrt is None else as_names(wrt), remat))
 
 
 def value_and_grad(

@@ -8,8 +8,8 @@ import pytest
 from support.irfiles import INVALID, PROGRAMS, call, marked, read_calls, read_invalid
 
 import tfc
-from tfc import pipeline
 from tfc.dialects.core import f64
+from tfc.driver import pipeline
 
 STEP = 1e-6
 

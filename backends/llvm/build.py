@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from tfc.backends.llvm.code import Unit
-from tfc.backends.llvm.entry import assemble
-from tfc.backends.llvm.executable import NativeExecutable
-from tfc.backends.llvm.function import emit_function
-from tfc.backends.llvm.objects import Assembly
+from tfc.backends.llvm.emit.function import emit_function
+from tfc.backends.llvm.host.executable import NativeExecutable
+from tfc.backends.llvm.object.assembly import Assembly
+from tfc.backends.llvm.object.entry import assemble
 from tfc.backends.llvm.target import Target, runnable_target
 from tfc.dialects.core import Module
 

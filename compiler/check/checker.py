@@ -15,7 +15,7 @@ from tfc.check.kernels import KernelSearch, call_native, compare_bits
 from tfc.check.rounding import Allowance, Finding, Verdict
 from tfc.check.runs import Lowerings, Outcome, Run
 from tfc.dialects.core import Array, CompileError, Module
-from tfc.pipeline import NATIVE, PASSES, REFERENCE, Pass, run_passes, stages
+from tfc.driver.pipeline import NATIVE, PASSES, REFERENCE, Pass, run_passes, stages
 
 THREADS = (1, 2, 5)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfc.backends.llvm.build import generate
-from tfc.backends.llvm.executable import NativeExecutable
+from tfc.backends.llvm.host.executable import NativeExecutable
 from tfc.backends.llvm.target import runnable_target
 from tfc.check.rounding import Allowance, Finding, Verdict, placed
 from tfc.check.runs import Outcome, Run, outline

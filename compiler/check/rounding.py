@@ -12,7 +12,7 @@ import numpy as np
 from tfc.check.jitter import GuidedRun, JitteredRun
 from tfc.check.runs import Outcome, Run, WatchedRun, WideRun, is_float
 from tfc.dialects.core import Array, Module, Op, Value
-from tfc.pipeline import REFERENCE, run_passes
+from tfc.driver.pipeline import REFERENCE, run_passes
 
 MARGIN = 8
 """A result may be this many times as far from the reference as any probe went."""

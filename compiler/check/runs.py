@@ -29,7 +29,7 @@ from tfc.dialects.core import (
     Value,
 )
 from tfc.dialects.core.types import map_sizes
-from tfc.pipeline import PASSES, REFERENCE, Pass
+from tfc.driver.pipeline import PASSES, REFERENCE, Pass
 
 
 @dataclass(frozen=True)

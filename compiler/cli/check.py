@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
-from tfc.arguments import convert
 from tfc.backends.signature import Signature
 from tfc.cli import options
 from tfc.cli.terminal import inert, print_json, progress
 from tfc.dialects.core import ArgumentError, Error, suggest, type_of
+from tfc.driver.arguments import convert
 
 
 @click.command("check")

@@ -9,7 +9,7 @@ import click
 
 from tfc.cli import options
 from tfc.cli.terminal import progress, write_text
-from tfc.files import write_files
+from tfc.driver.files import write_files
 
 
 @click.command("compile")
@@ -43,22 +43,22 @@ def command(
       tfc compile model.pb --grad loss --wrt x --target aarch64-linux -o libmodel.a
       tfc compile graph.ir --emit asm
     """
-    from tfc import native, outputs, pipeline
     from tfc.backends.llvm.target import find_target
+    from tfc.driver import c_library, native, pipeline
 
     machine = find_target(target, cpu)
     name = "graph" if source.is_stdin else Path(os.path.abspath(source.path)).stem
     path = output if output and not emit else Path(f"{name}.o")
-    if path.suffix.lower() not in outputs.SUFFIXES:
-        raise click.UsageError(f"-o takes a file that ends in one of {', '.join(outputs.SUFFIXES)}; found {path}")
+    if path.suffix.lower() not in c_library.SUFFIXES:
+        raise click.UsageError(f"-o takes a file that ends in one of {', '.join(c_library.SUFFIXES)}; found {path}")
     if prefix is not None and not (prefix.isascii() and prefix.isidentifier()):
         raise click.UsageError(f"--prefix takes a C identifier, such as my_model; found {prefix!r}")
     module = source.load()
     if emit == "ir":
         return write_text(str(pipeline.run_passes(module, pipeline.NATIVE, source.entry)), output)
     with progress(f"compiling {source.path}"):
-        assembly = native.assemble(module, source.entry, machine, prefix or outputs.default_prefix(path))
+        assembly = native.assemble(module, source.entry, machine, prefix or c_library.default_prefix(path))
         if not emit:
-            return write_files(outputs.files_for_c(assembly, path))
+            return write_files(c_library.files_for_c(assembly, path))
         text = assembly.optimised_text() if emit == "llvm" else assembly.machine_text()
     return write_text(text, output)

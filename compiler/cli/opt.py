@@ -8,10 +8,10 @@ from pathlib import Path
 
 import click
 
-from tfc import pipeline
 from tfc.cli import options
 from tfc.cli.terminal import print_table, write_text
 from tfc.dialects.core import suggest
+from tfc.driver import pipeline
 from tfc.textir import print_module
 
 

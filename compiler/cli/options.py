@@ -21,13 +21,13 @@ from typing import Any
 
 import click
 
-from tfc import api
+from tfc import api, transforms
 from tfc.cli.terminal import progress
 from tfc.cli.values import rank_of, read_assignments
 from tfc.dialects.core import Module
-from tfc.files import OBJECTS, decode
-from tfc.loading import is_tensorflow, load_module
-from tfc.pipeline import run_passes
+from tfc.driver.files import OBJECTS, decode
+from tfc.driver.loading import is_tensorflow, load_module
+from tfc.driver.pipeline import run_passes
 
 STDIN = "<stdin>"
 
@@ -86,7 +86,7 @@ class Source:
             if self.entry is not None:
                 module.entry(self.entry)
             if self.grad is not None:
-                module = api.grad(module, self.grad, self.wrt, remat=self.remat, entry=self.entry)
+                module = transforms.grad(module, self.grad, self.wrt, remat=self.remat, entry=self.entry)
         return module
 
     def load_for_reading(self) -> Module:

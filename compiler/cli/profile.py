@@ -31,7 +31,7 @@ def command(
       tfc profile graph.ir 'x=[4,9]'
       tfc profile model.pb x=batch.npy --grad loss --wrt x --threads 1
     """
-    from tfc.profile import profile
+    from tfc.driver.profile import profile
 
     module = source.load(arguments)
     with progress(f"profiling {source.path}"):

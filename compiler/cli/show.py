@@ -9,7 +9,7 @@ import click
 from tfc.cli import options
 from tfc.cli.terminal import print_json, print_table, progress
 from tfc.dialects.core import Error
-from tfc.files import write_files
+from tfc.driver.files import write_files
 from tfc.show.drawing import to_svg
 from tfc.show.page import to_html
 from tfc.show.summary import Row, summarise

@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from tfc.files import write_files
+from tfc.driver.files import write_files
 
 
 def inert(text: str) -> str:

@@ -16,7 +16,7 @@ import click
 import numpy as np
 
 from tfc.dialects.core import ArgumentError, Array, type_of
-from tfc.files import read_bytes, write_files
+from tfc.driver.files import read_bytes, write_files
 
 ARRAY_SUFFIXES = (".npy", ".npz")
 MAX_PRINTED = 1000

@@ -7,8 +7,8 @@ import json
 from importlib import resources
 from typing import Any
 
-from tfc import pipeline
 from tfc.dialects.core import Error, Location, Module
+from tfc.driver import pipeline
 from tfc.textir import print_lines
 
 _PAGE = """\

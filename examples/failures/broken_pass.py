@@ -9,7 +9,7 @@ import numpy as np
 import tfc
 from tfc.dialects import scf
 from tfc.dialects.core import Rewriter
-from tfc.pipeline import PASSES, stages
+from tfc.driver.pipeline import PASSES, stages
 
 
 class SkipLoops(Rewriter):

@@ -8,12 +8,12 @@ import numpy as np
 
 from tfc.dialects import func, tensor
 from tfc.dialects.core import Array, Builder, LoadError, Location, Module, TensorType, Value
-from tfc.frontends.tensorflow.graph import NodeDef
+from tfc.frontends.tensorflow.graph.nodes import NodeDef
+from tfc.frontends.tensorflow.graph.plans import Plan
 from tfc.frontends.tensorflow.items import Item, Unusable, describe
-from tfc.frontends.tensorflow.plans import Plan
-from tfc.frontends.tensorflow.state import UNSET, State, UnsetVariable, variable_key
-from tfc.frontends.tensorflow.stateful.sources import PLACEHOLDERS, UnfedPlaceholder
-from tfc.frontends.tensorflow.stateful.variables import VARIABLES, variable_name
+from tfc.frontends.tensorflow.state.ops.sources import PLACEHOLDERS, UnfedPlaceholder
+from tfc.frontends.tensorflow.state.ops.variables import VARIABLES, variable_name
+from tfc.frontends.tensorflow.state.store import UNSET, State, UnsetVariable, variable_key
 from tfc.frontends.tensorflow.support import describe_unsupported
 from tfc.frontends.tensorflow.translator import Items, UnsupportedOp, translate
 

@@ -15,11 +15,11 @@ from tfc.dialects.core import (
     Module,
     VerifyError,
 )
-from tfc.frontends.tensorflow.feeds import Feeds, Types
+from tfc.frontends.tensorflow.formats.models import read_model
 from tfc.frontends.tensorflow.functions import MainFunction, needed_variables
-from tfc.frontends.tensorflow.initialising import Runner, initial_values
-from tfc.frontends.tensorflow.interface import Interface
-from tfc.frontends.tensorflow.models import read_model
+from tfc.frontends.tensorflow.graph.feeds import Feeds, Types
+from tfc.frontends.tensorflow.graph.interface import Interface
+from tfc.frontends.tensorflow.state.initialising import Runner, initial_values
 
 
 def import_model(

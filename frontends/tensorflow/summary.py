@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from tfc.dialects.core import DType, LoadError
-from tfc.frontends.tensorflow.graph import Port
-from tfc.frontends.tensorflow.guessing import likely_outputs
+from tfc.frontends.tensorflow.formats.models import Endpoint, read_model
+from tfc.frontends.tensorflow.graph.guessing import likely_outputs
+from tfc.frontends.tensorflow.graph.interface import Declared, Interface
+from tfc.frontends.tensorflow.graph.nodes import Port
+from tfc.frontends.tensorflow.graph.plans import WHILES, Plan
 from tfc.frontends.tensorflow.importer import in_file
-from tfc.frontends.tensorflow.interface import Declared, Interface
-from tfc.frontends.tensorflow.models import Endpoint, read_model
-from tfc.frontends.tensorflow.plans import WHILES, Plan
-from tfc.frontends.tensorflow.stateful.variables import VARIABLES, variable_name
+from tfc.frontends.tensorflow.state.ops.variables import VARIABLES, variable_name
 from tfc.frontends.tensorflow.support import is_supported, unsupported_ops
 
 SMALLEST_WEIGHT = 16

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from tfc.frontends.tensorflow.frames import FRAME_OPS
-from tfc.frontends.tensorflow.graph import ARGUMENT, reachable
+from tfc.frontends.tensorflow.control_flow.frames import FRAME_OPS
+from tfc.frontends.tensorflow.graph.nodes import ARGUMENT, reachable
+from tfc.frontends.tensorflow.graph.plans import CALLS, CASES, IFS, WHILES, Plan
 from tfc.frontends.tensorflow.ops.registry import CONVERTERS
-from tfc.frontends.tensorflow.plans import CALLS, CASES, IFS, WHILES, Plan
-from tfc.frontends.tensorflow.state import STATEFUL
+from tfc.frontends.tensorflow.state.store import STATEFUL
 
 CONTROL_OPS = frozenset((*FRAME_OPS, *CALLS, *CASES, *IFS, *WHILES))
 

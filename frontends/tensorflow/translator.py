@@ -8,14 +8,14 @@ from functools import partial
 
 from tfc.dialects import tensor
 from tfc.dialects.core import Error, LoadError, Location, Value, bool_
-from tfc.frontends.tensorflow.graph import ARGUMENT, NodeDef, Port
+from tfc.frontends.tensorflow.graph.nodes import ARGUMENT, NodeDef, Port
+from tfc.frontends.tensorflow.graph.ordering import Branching, Step
+from tfc.frontends.tensorflow.graph.plans import CASES, IFS, WHILES, Call, Plan
 from tfc.frontends.tensorflow.items import Atom, Item, Unreachable, describe
 from tfc.frontends.tensorflow.ops.registry import CONVERTERS, MAX_LISTED, is_repeatable
-from tfc.frontends.tensorflow.plans import CASES, IFS, WHILES, Call, Plan
-from tfc.frontends.tensorflow.schedule import Branching, Step
-from tfc.frontends.tensorflow.sequences import TensorList
-from tfc.frontends.tensorflow.state import FORWARDERS, STATEFUL, State, StatefulNode
-from tfc.frontends.tensorflow.stateful import optionals, variants
+from tfc.frontends.tensorflow.state.ops import optionals, variants
+from tfc.frontends.tensorflow.state.sequences import TensorList
+from tfc.frontends.tensorflow.state.store import FORWARDERS, STATEFUL, State, StatefulNode
 
 MAX_REBUILDS = 40
 """A loop's body is built again until its types settle. This bounds how often the average node may be."""

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from tfc.dialects import ad, tensor
 from tfc.dialects.core import Function, Op, Region, Rewriter, Value
 from tfc.lowering.autodiff.activity import Activity
-from tfc.lowering.autodiff.forward import Forward
 from tfc.lowering.autodiff.prepare import Preparer
+from tfc.lowering.autodiff.recording import Recorder
 from tfc.lowering.autodiff.reverse import Reverse
 from tfc.lowering.autodiff.tapes import Tapes
 from tfc.lowering.expand import expand_underived, inline_calls
@@ -39,7 +39,7 @@ class _Differentiator(Rewriter):
         region = builder.build_region([operand.type for operand in operands], preparer.bodies(op)[0])
 
         activity = Activity(region)
-        forward = Forward(builder, Tapes(region, activity, preparer.segments))
+        forward = Recorder(builder, Tapes(region, activity, preparer.segments))
         results = forward.inline(region, *operands)
 
         forward.is_replaying = True

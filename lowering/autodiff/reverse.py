@@ -10,13 +10,13 @@ from tfc.dialects import ad, lists, scf, tensor
 from tfc.dialects.core import GradientError, Op, Operand, Region, Value
 from tfc.lowering.autodiff.activity import Activity, differentiable_operands
 from tfc.lowering.autodiff.cotangents import Sum
-from tfc.lowering.autodiff.forward import Forward, wide
+from tfc.lowering.autodiff.recording import Recorder, wide
 
 
 class Reverse:
     """Reverses one run of one region, whose values `forward` holds. A value with no entry in `sums` has a zero."""
 
-    def __init__(self, forward: Forward, activity: Activity) -> None:
+    def __init__(self, forward: Recorder, activity: Activity) -> None:
         self.forward, self.activity, self.builder = forward, activity, forward.builder
         self.sums: dict[Value, Sum] = defaultdict(Sum)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support.lanes import TARGETS, Loops, edge_values, same_bits
 
-from tfc.backends.llvm import elementwise
+from tfc.backends.llvm.emit import elementwise
 from tfc.dialects import tensor
 from tfc.dialects.core import DType, bool_, f16, f32, f64
 

@@ -7,7 +7,7 @@ from support.c import each_machine, tfc_compile
 from support.processes import linux_only, run_python
 
 import tfc
-from tfc.backends.llvm.executable import TENSOR_WORDS
+from tfc.backends.llvm.host.executable import TENSOR_WORDS
 
 HEAD = """
 variable @table: f32[600,5] = 1

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tfc
-from tfc import cache, native
+from tfc.driver import cache, native
 
 SOURCE = """
 variable @w: f32[2] = [1.0, 2.0]

@@ -8,13 +8,13 @@ from click.testing import CliRunner
 from support.irfiles import TESTS
 
 import tfc
-from tfc.backends.llvm import elementwise
+from tfc.backends.llvm.emit import elementwise
 from tfc.backends.llvm.target import host_cpus
 from tfc.check import Checker, Verdict
 from tfc.cli import main
 from tfc.dialects import scf, tensor
 from tfc.dialects.core import Rewriter, i64
-from tfc.pipeline import PASSES
+from tfc.driver.pipeline import PASSES
 
 RECURRENCE = """
 func @main(%x: f32[N], %w: f32[N,N]) -> (y: f32[N]) {

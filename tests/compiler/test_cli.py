@@ -9,8 +9,8 @@ from click.testing import CliRunner
 from support.irfiles import TESTS
 
 import tfc
-from tfc import pipeline
 from tfc.cli import main
+from tfc.driver import pipeline
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,8 @@
 import pytest
 
 import tfc
-from tfc import pipeline
 from tfc.dialects.core import Rewriter
+from tfc.driver import pipeline
 
 
 def simplified(body):

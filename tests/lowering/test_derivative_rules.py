@@ -8,7 +8,7 @@ from support.gradients import build, check_gradients, lower
 
 from tfc.dialects import ad, lists, tensor
 from tfc.dialects.core import REGISTRY, f64
-from tfc.pipeline import REFERENCE
+from tfc.driver.pipeline import REFERENCE
 
 RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.uniform(0.1, 0.9, (2, 3, 4))

@@ -7,7 +7,7 @@ from support.gradients import build, gradient, lower, ops_in, total
 import tfc
 from tfc.dialects import ad, func, lists, scf, tensor
 from tfc.dialects.core import GradientError
-from tfc.pipeline import REFERENCE, run_passes
+from tfc.driver.pipeline import REFERENCE, run_passes
 
 
 def repeat(count, initial, body):

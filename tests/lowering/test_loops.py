@@ -6,8 +6,8 @@ from support.gradients import OPTIMISED, build, check_gradients, gradient, lower
 
 from tfc.dialects import lists, scf, tensor
 from tfc.dialects.core import Module, RunError, i32
+from tfc.driver.pipeline import run_passes
 from tfc.lowering.speculate import assume_no_stretch
-from tfc.pipeline import run_passes
 
 RANDOM = np.random.default_rng(0)
 

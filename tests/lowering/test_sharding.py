@@ -3,8 +3,8 @@ import pytest
 from support.gradients import build
 
 import tfc
-from tfc import pipeline
 from tfc.dialects import scf, tensor
+from tfc.driver import pipeline
 
 
 def recurrence(step):

@@ -1,8 +1,8 @@
 """Hand-written bodies, which try the runtime without the code generator."""
 
 from tfc.backends.llvm.code import Unit, word
-from tfc.backends.llvm.entry import assemble
-from tfc.backends.llvm.executable import NativeExecutable
+from tfc.backends.llvm.host.executable import NativeExecutable
+from tfc.backends.llvm.object.entry import assemble
 from tfc.backends.llvm.runtime import Status
 from tfc.backends.llvm.runtime.layout import Block, Record
 from tfc.backends.llvm.runtime.routine import Steps, i32

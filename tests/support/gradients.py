@@ -5,7 +5,7 @@ import numpy as np
 from tfc.backends.numpy.interpreter import interpret
 from tfc.dialects import ad, tensor
 from tfc.dialects.core import Builder, Module, Value, parse_type, verify
-from tfc.pipeline import NATIVE, REFERENCE, run_passes
+from tfc.driver.pipeline import NATIVE, REFERENCE, run_passes
 
 OPTIMISED = (*NATIVE[: NATIVE.index("defer-products") + 1], "expand", "simplify")
 STEP = 1e-6

@@ -5,8 +5,8 @@ import ctypes
 import llvmlite.binding as llvm
 import numpy as np
 
-from tfc.backends.llvm import elementwise
 from tfc.backends.llvm.code import Code, Unit, vector
+from tfc.backends.llvm.emit import elementwise
 from tfc.backends.llvm.target import AVX2, AVX512, NEON, SSE2, Target
 from tfc.dialects.core import DType
 

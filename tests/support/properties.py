@@ -10,8 +10,8 @@ from tfc.check import Checker, Verdict
 from tfc.check.kernels import call_native
 from tfc.check.rounding import Allowance
 from tfc.check.runs import Outcome, Run
+from tfc.driver.pipeline import REFERENCE, run_passes
 from tfc.lowering.loops import sharding
-from tfc.pipeline import REFERENCE, run_passes
 
 EAGER = {"MIN_PARALLEL_WORK": 4, "BLOCK_WORK": 60, "PARTIAL_WORK": 24, "PANEL_DEPTH": 6, "SMALL_OPERAND": 64}
 """With this tuning, small tensors are cut into blocks and shared among threads as large ones are."""

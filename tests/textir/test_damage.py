@@ -8,7 +8,7 @@ import pytest
 from support.irfiles import PROGRAMS
 
 import tfc
-from tfc import pipeline
+from tfc.driver import pipeline
 
 COUNT = int(os.environ.get("TFC_MUTATIONS", "600"))
 ODD_WORDS = ["", "-1", "0", "?", "9" * 20, "1e400", "0x", "nan", "[]", '""', '"', "list<f32>", "\n", "\0", "{", "$0"]

@@ -5,9 +5,9 @@ import pytest
 from support.irfiles import PROGRAMS
 
 import tfc
-from tfc import pipeline
 from tfc.dialects import func, scf, tensor
 from tfc.dialects.core import DTYPES, REGISTRY, UNKNOWN, Builder, Location, Module, TensorType, attributes, f32, i64
+from tfc.driver import pipeline
 
 ODD_NAMES = ["a/b:0", "a_b_0", "", "0", 'quote"\\', "new\nline", "é\u2028", "// x", "func", "\ud800"]
 

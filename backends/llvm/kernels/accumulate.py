@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfc.backends.llvm.code import Code, Reg
-from tfc.backends.llvm.elementwise import emit_elementwise, multiply_add, scalar_constant
+from tfc.backends.llvm.emit.elementwise import emit_elementwise, multiply_add, scalar_constant
 from tfc.backends.llvm.kernels.nest import Store
 from tfc.dialects import kernel, tensor
 from tfc.dialects.core import DType, f16, f32, f64

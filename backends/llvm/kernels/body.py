@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from tfc.backends.llvm.code import Int, Reg, vector, word
-from tfc.backends.llvm.elementwise import emit_elementwise, from_memory, memory_type, scalar_constant, to_memory
+from tfc.backends.llvm.emit.elementwise import emit_elementwise, from_memory, memory_type, scalar_constant, to_memory
+from tfc.backends.llvm.emit.sizes import emit_size_vector
 from tfc.backends.llvm.kernels import access
 from tfc.backends.llvm.kernels.frame import Frame
-from tfc.backends.llvm.sizes import emit_size_vector
 from tfc.dialects import kernel, tensor
 from tfc.dialects.core import Op, Size, Symbol, Value
 

@@ -11,9 +11,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from tfc.backends.llvm.code import Code, Int, Reg, Unit, alignment
-from tfc.backends.llvm.elementwise import register_type, scalar_constant
+from tfc.backends.llvm.emit.elementwise import register_type, scalar_constant
+from tfc.backends.llvm.emit.sizes import emit_size, widen
 from tfc.backends.llvm.kernels.nest import Nest
-from tfc.backends.llvm.sizes import emit_size, widen
 from tfc.dialects.core import Size, Symbol, Value
 
 SHARE_BITS = 16

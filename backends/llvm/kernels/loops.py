@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tfc.backends.llvm.code import Int, Reg, Unit
-from tfc.backends.llvm.elementwise import from_memory, memory_type, to_memory
+from tfc.backends.llvm.emit.elementwise import from_memory, memory_type, to_memory
 from tfc.backends.llvm.kernels import access, tuning
 from tfc.backends.llvm.kernels.accumulate import Accumulator, combine
 from tfc.backends.llvm.kernels.body import VectorBody

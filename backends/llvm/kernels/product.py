@@ -10,11 +10,11 @@ from functools import partial, reduce
 import numpy as np
 
 from tfc.backends.llvm.code import NULL, Code, Int, Reg, Unit, literal, word
-from tfc.backends.llvm.elementwise import register_type
+from tfc.backends.llvm.emit.elementwise import register_type
+from tfc.backends.llvm.emit.memory import data_of
 from tfc.backends.llvm.kernels import tiles, tuning
 from tfc.backends.llvm.kernels.frame import Extra, Frame, Kernel
 from tfc.backends.llvm.kernels.nest import Axis, Nest
-from tfc.backends.llvm.memory import data_of
 from tfc.backends.llvm.runtime.layout import Status, Worker
 from tfc.backends.llvm.target import InstructionSet
 from tfc.dialects import kernel

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tfc.backends.llvm import memory
 from tfc.backends.llvm.code import Reg, Unit
-from tfc.backends.llvm.elementwise import memory_type
+from tfc.backends.llvm.emit import memory
+from tfc.backends.llvm.emit.elementwise import memory_type
 from tfc.backends.llvm.kernels.body import VectorBody
 from tfc.backends.llvm.kernels.frame import Extra, Frame, Kernel
 from tfc.backends.llvm.kernels.nest import Nest

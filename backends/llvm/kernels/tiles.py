@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from tfc.backends.llvm.code import Code, Int, Reg, Unit, vector
-from tfc.backends.llvm.elementwise import multiply_add
+from tfc.backends.llvm.emit.elementwise import multiply_add
 from tfc.backends.llvm.kernels import access
 
 

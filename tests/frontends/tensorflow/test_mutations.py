@@ -7,7 +7,7 @@ import pytest
 from support import recorded_models
 
 import tfc
-from tfc.frontends.tensorflow.schema import new_message
+from tfc.frontends.tensorflow.formats.schema import new_message
 
 COUNT = int(os.environ.get("TFC_MUTATIONS", "12"))
 EXTREMES = [-(2**31), -1, 0, 2**31 - 1]

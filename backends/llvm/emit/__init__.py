@@ -1,0 +1,1 @@
+"""Translates a lowered function to LLVM code: control flow, scalars, lists and calls of kernels."""

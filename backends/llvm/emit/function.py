@@ -1,0 +1,107 @@
+"""Emits a fused function: its body, and the records that its arguments, results and variables travel in."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+from tfc.backends.llvm.code import NULL, Reg, Unit, word
+from tfc.backends.llvm.emit import memory
+from tfc.backends.llvm.emit.elementwise import from_memory, memory_type, to_memory
+from tfc.backends.llvm.emit.patches import Patch, patching_updates
+from tfc.backends.llvm.emit.regions import Emitter
+from tfc.backends.llvm.emit.scope import is_scalar
+from tfc.backends.llvm.emit.timing import Timer
+from tfc.dialects import func, kernel
+from tfc.dialects.core import Function, Op, Value
+from tfc.dialects.core.types import MAX_RANK
+
+OWNER, DATA, SHAPE = range(3)
+RECORD_WORDS = SHAPE + MAX_RANK
+
+
+def emit_function(unit: Unit, function: Function, variables: Sequence[str]) -> Reg:
+    """Defines `i32 body(worker, inputs, outputs)`, which returns a status.
+
+    Both are arrays of records: an owner, data and a shape. The inputs are the arguments, then the variables, and are
+    only borrowed. The outputs are the results, then the variables' new values, each in a block that nobody else holds;
+    a variable that is not written, or is patched where it lies, has a null owner.
+    """
+    return _Function(unit, function, variables).emit()
+
+
+class _Function(Emitter):
+    def __init__(self, unit: Unit, function: Function, variables: Sequence[str]) -> None:
+        super().__init__(unit)
+        self.function, self.variables = function, {name: position for position, name in enumerate(variables)}
+        self.inputs, self.outputs = self.code.parameter("ptr"), self.code.parameter("ptr")
+        self.emitters |= {func.read_op: self.read, func.write_op: self.write}
+        self.updates, self.patches = patching_updates(function), dict[str, Patch]()
+
+    def emit(self) -> Reg:
+        body, code = self.function.body, self.code
+        for position, argument in enumerate(body.arguments):
+            self.receive(argument, position)
+        for position in range(len(body.results), len(body.results) + len(self.variables)):
+            code.store(NULL, self.record(self.outputs, position, OWNER))
+        for table in (op for op in body.ops if op.definition is kernel.timings):
+            self.uses_threads = False
+            timer = Timer(self.launcher, self.function, table)
+            self.emitters |= {kernel.make: timer.call, kernel.update: timer.call, kernel.timings: lambda op: None}
+        self.region(body, body.arguments, ())
+        self.scope.op = None
+        for position, result in enumerate(body.results):
+            self.deliver(result, position)
+        code.do("ret i32 0")
+        self.scope.close()
+        # A weight that is only read in its packed form is left out.
+        mentioned = set(re.findall(r"@array\.\d+", "".join([code.text(), *code.unit.definitions.values()])))
+        code.unit.arrays = {name: array for name, array in code.unit.arrays.items() if name in mentioned}
+        return code.unit.add(code, "@body", "noinline")
+
+    def record(self, records: Reg, position: int, part: int) -> Reg:
+        return self.code.offset(records, "i64", position * RECORD_WORDS + part)
+
+    def receive(self, value: Value, position: int) -> None:
+        code = self.code
+        data = code.load("ptr", self.record(self.inputs, position, DATA))
+        if is_scalar(value):
+            self.scope.scalars[value] = from_memory(code, code.load(memory_type(value.dtype), data), value.dtype)
+        else:
+            places = [
+                self.record(self.inputs, position, SHAPE + (symbol.axis or 0)) for symbol in value.bound_symbols()
+            ]
+            self.scope.unflatten([value], [NULL, data, *(code.load("i64", place) for place in places)])
+
+    def deliver(self, value: Value, position: int) -> None:
+        """Hands over a reference that the caller holds."""
+        code, scope = self.code, self.scope
+        if is_scalar(value):
+            held = scope.allocate(value.dtype.bytes)
+            code.store(to_memory(code, scope.scalars[value], value.dtype), held.data)
+        else:
+            held = scope.writable(scope.held[value], scope.byte_count(value))
+        for part, content in enumerate([*held, *(word(scope.size(size)) for size in value.shape)]):
+            code.store(content, self.record(self.outputs, position, part))
+
+    def read(self, op: Op) -> None:
+        code, name, count = self.code, op.attrs["variable"], len(self.function.body.arguments)
+        self.receive(op.result, position := count + self.variables[name])
+        if op in self.updates:
+            owner = code.load("ptr", self.record(self.inputs, position, OWNER))
+            arguments = [code.load("ptr", self.record(self.inputs, at, DATA)) for at in range(count)]
+            patch = self.patches[name] = Patch(self.launcher, op.result, owner, arguments)
+            self.launcher.targets |= dict.fromkeys(self.updates[op], patch.writable)
+
+    def write(self, op: Op) -> None:
+        code, (value,), name = self.code, op.operands, op.attrs["variable"]
+        position = len(self.function.body.results) + self.variables[name]
+        self.launcher.flush()
+        memory.release(code, self.scope.worker, code.load("ptr", self.record(self.outputs, position, OWNER)))
+        code.store(NULL, self.record(self.outputs, position, OWNER))
+        owner = NULL if is_scalar(value) else self.scope.take(value).owner
+        # A patched variable is written already. Its reference is never given up, so no later update changes it.
+        patch = self.patches.get(name)
+        with code.when(code.compare("ne", owner, patch.owner)) if patch else nullcontext():
+            self.deliver(value, position)

@@ -1,0 +1,1 @@
+"""Loads an object file into this process, and calls it from Python."""

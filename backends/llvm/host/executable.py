@@ -1,0 +1,187 @@
+"""Runs an object file from Python."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from ctypes import c_char_p, c_int, c_int64, c_void_p
+from typing import Any
+
+import numpy as np
+
+from tfc.backends.forking import after_fork
+from tfc.backends.llvm.host.bridge import bridge, frame
+from tfc.backends.llvm.host.jit import Library
+from tfc.backends.llvm.object.manifest import Manifest
+from tfc.backends.llvm.runtime.layout import WORD, Status, Tensor
+from tfc.backends.llvm.target import why_not_here
+from tfc.backends.signature import Parameter
+from tfc.dialects.core import ArgumentError, Array, LoadError, RunError
+
+TENSOR_WORDS = Tensor.SIZE // WORD
+SPARE_BLOCKS = 2
+"""For each result, how many blocks of dead arrays may wait for the next call. Any more go back to the system."""
+
+PROTOTYPES: dict[str, Callable[[int], Any]] = {
+    "create": ctypes.PYFUNCTYPE(c_void_p, c_int),
+    "destroy": ctypes.PYFUNCTYPE(None, c_void_p),
+    "error": ctypes.PYFUNCTYPE(c_char_p, c_void_p),
+    "tfc_call": int,
+    "tfc_lend": ctypes.PYFUNCTYPE(c_void_p, c_void_p, c_int64),
+    "tfc_take_back": ctypes.PYFUNCTYPE(None, c_void_p, c_void_p),
+    "get_variable": ctypes.PYFUNCTYPE(c_int, c_void_p, c_char_p, c_void_p),
+    "set_variable": ctypes.PYFUNCTYPE(c_int, c_void_p, c_char_p, c_void_p),
+}
+
+
+class NativeExecutable:
+    """Calls from several threads each get a context, unless the program has variables: then they take turns."""
+
+    def __init__(self, image: bytes, threads: int | None = None) -> None:
+        self.manifest = manifest = Manifest.read(image)
+        if reason := why_not_here(manifest.platform, manifest.cpu):
+            raise LoadError(f"the object {reason}; compile it for this machine")
+        self.signature = manifest.signature
+        self._threads = min(threads or 0, 1 << 30)
+        names = [name for name in PROTOTYPES if self.signature.variables or not name.endswith("variable")]
+        library = Library(image, [f"{manifest.prefix}_{name}" for name in names])
+        self._routines = _Routines(library, manifest.prefix, names)
+        self._idle = [_Context(self._routines, manifest, self._threads)]
+        self._variables = {variable.name: variable for variable in self.signature.variables}
+        self._turn = threading.RLock()
+        after_fork(self._recover_from_fork)
+
+    def run(self, arguments: Sequence[Array]) -> list[Array]:
+        if self._variables:
+            with self._turn:
+                return self._idle[0].run(arguments)
+        try:
+            context = self._idle.pop()
+        except IndexError:
+            context = _Context(self._routines, self.manifest, self._threads)
+        try:
+            return context.run(arguments)
+        finally:
+            self._idle.append(context)
+
+    def get_variable(self, name: str) -> Array:
+        tensor = np.zeros(TENSOR_WORDS, np.int64)
+        with self._turn:
+            self._idle[0].access("get_variable", name, tensor)
+            return np.array(_View(tensor, self._variables[name]))
+
+    def set_variable(self, name: str, value: Array) -> None:
+        with self._turn:
+            self._idle[0].access("set_variable", name, np.array([value.ctypes.data, *value.shape], np.int64))
+
+    def _recover_from_fork(self) -> None:
+        """If another thread was in a call, the child has its turn held for ever and its context half changed."""
+        if self._turn.acquire(blocking=False):
+            self._turn.release()
+            return
+        self._turn = threading.RLock()
+        values = {name: self.get_variable(name) for name in self._variables}
+        self._idle.pop().destroy.detach()
+        self._idle.append(_Context(self._routines, self.manifest, self._threads))
+        for name, value in values.items():
+            self.set_variable(name, value)
+
+
+class _Routines(dict[str, Any]):
+    """An object's exports, which keep its code loaded."""
+
+    def __init__(self, library: Library, prefix: str, names: Sequence[str]) -> None:
+        super().__init__((name, PROTOTYPES[name](library.address(f"{prefix}_{name}"))) for name in names)
+        self.library = library
+
+
+class _Context:
+    """A native context, and the tensors through which it is called."""
+
+    def __init__(self, routines: _Routines, manifest: Manifest, threads: int) -> None:
+        self.routines, self.manifest, self.bridge = routines, manifest, bridge()
+        self.handle = routines["create"](threads)
+        if not self.handle:
+            raise RunError("out of memory")
+        self.returned: list[int] = []
+        self.destroy = weakref.finalize(self, _destroy, routines, self.handle, self.returned)
+        self.destroy.atexit = False
+
+        self.argument_count, self.results = len(manifest.signature.arguments), manifest.signature.results
+        self.tensors = np.zeros((self.argument_count + len(self.results), TENSOR_WORDS), np.int64)
+        addresses = [tensor.ctypes.data for tensor in self.tensors]
+        self.frame = frame(routines["tfc_call"], self.handle, addresses, self.results, lends=not manifest.guard_pages)
+
+    def run(self, arguments: Sequence[Array]) -> list[Array]:
+        arrays = tuple(map(_guarded, arguments) if self.manifest.guard_pages else arguments)
+        if len(arrays) != self.argument_count:
+            raise ArgumentError(f"expected {self.argument_count} arguments, found {len(arrays)}")
+        while self.returned:
+            self.routines["tfc_take_back"](self.handle, self.returned.pop())
+        watch = self.manifest.polls and threading.get_ident() == threading.main_thread().ident
+        # After a signal whose handler raises nothing, the call starts again. It has changed nothing yet.
+        while isinstance(answer := self.bridge.call(self.frame, arrays, watch), int):
+            if answer == Status.BAD_ARGUMENT:
+                self.manifest.signature.check_sizes(arrays)  # It words the error as the reference does.
+            if answer != Status.INTERRUPTED:
+                raise self.failure(answer)
+        return [np.asarray(_Loan(self, index)) if copy is None else copy for index, copy in enumerate(answer)]
+
+    def access(self, routine: str, name: str, tensor: Array) -> None:
+        key = name.encode(errors="replace").replace(b"\0", b" ")
+        if status := self.routines[routine](self.handle, key, tensor.ctypes.data):
+            raise self.failure(status)
+
+    def failure(self, status: int) -> Exception:
+        message = bytes(self.routines["error"](self.handle)).decode(errors="replace")
+        return ArgumentError(message) if status == Status.BAD_ARGUMENT else RunError(message)
+
+
+class _View:
+    """A native tensor, as NumPy can take it."""
+
+    def __init__(self, tensor: Array, parameter: Parameter) -> None:
+        data, *shape = tensor[: 1 + len(parameter.shape)].tolist()
+        self.__array_interface__ = {"data": (data, False), "shape": tuple(shape), "typestr": parameter.dtype.numpy.str}
+
+
+class _Loan(_View):
+    """The base of an array whose memory is a block of the runtime's, which goes back when the array dies."""
+
+    block = 0
+
+    def __init__(self, context: _Context, result: int) -> None:
+        super().__init__(context.tensors[context.argument_count + result], context.results[result])
+        self.lender, self.bridge = weakref.ref(context), context.bridge
+        self.block = context.routines["tfc_lend"](context.handle, result)
+
+    def __del__(self) -> None:
+        if not self.block:
+            return
+        context = self.lender()
+        if context and len(context.returned) < SPARE_BLOCKS * len(context.results):
+            context.returned.append(self.block)
+        else:
+            self.bridge.discard(self.block)
+
+
+def _destroy(routines: _Routines, handle: int, returned: list[int]) -> None:
+    for block in returned:
+        routines["tfc_take_back"](handle, block)
+    routines["destroy"](handle)
+
+
+def _guarded(array: Array) -> Array:
+    """A read-only copy that ends where a page that cannot be touched begins, and has another before it."""
+    page = mmap.PAGESIZE
+    end = page + array.nbytes + -array.nbytes % page
+    memory = mmap.mmap(-1, end + page)
+    copy = np.ndarray(array.shape, array.dtype, memory, end - array.nbytes)
+    copy[...] = array
+    start, protect = np.frombuffer(memory).ctypes.data, ctypes.CDLL(None).mprotect
+    protect(c_void_p(start), ctypes.c_size_t(len(memory)), 0)
+    protect(c_void_p(start + page), ctypes.c_size_t(end - page), mmap.PROT_READ)
+    return copy

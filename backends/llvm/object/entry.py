@@ -1,0 +1,123 @@
+"""Joins a generated function to the runtime, and exports the routines that C and Python call."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from tfc.backends.llvm.code import NULL, Int, Reg, Unit, word
+from tfc.backends.llvm.object.assembly import Assembly
+from tfc.backends.llvm.object.manifest import Manifest
+from tfc.backends.llvm.runtime import context, failures, guard, heap, pool
+from tfc.backends.llvm.runtime.layout import WORD, Record
+from tfc.backends.llvm.runtime.routine import COLD, Routine, Steps
+from tfc.backends.signature import Parameter, Signature
+from tfc.dialects.core import Array, CompileError, Module, Shape, Size
+
+SERVICES = (heap.allocate, heap.free, failures.fail, failures.poll, pool.threads, pool.parallel, pool.clock)
+EXPORTS = {
+    "create": context.create,
+    "destroy": context.destroy,
+    "error": context.error,
+    "tfc_call": context.call,
+    "tfc_lend": context.lend,
+    "tfc_take_back": context.take_back,
+}
+VARIABLE_EXPORTS = {"get_variable": context.get_variable, "set_variable": context.set_variable}
+
+
+def assemble(unit: Unit, body: Reg, module: Module, prefix: str = "tfc", guard_pages: bool = False) -> Assembly:
+    """Completes a unit in which `body` is the module's only function."""
+    function, target = module.entry(), unit.target
+    signature = Signature.of(module, function)
+    used = set(re.findall(r"@rt\.\w+", "\n".join(unit.definitions.values())))
+    if guard_pages:
+        guard.replace_heap(unit)
+    for service in SERVICES:
+        if service.name in used:
+            service.define(unit)
+    shapes = [argument.shape for argument in function.body.arguments]
+    _Tables(unit).define(body, signature, shapes, list(module.variables.values()))
+    exports = {**EXPORTS, **(VARIABLE_EXPORTS if signature.variables else {}), call_name(signature): _call(signature)}
+    defined = {f"@{prefix}_{name}": (routine, routine.define(unit)) for name, routine in exports.items()}
+    for symbol, (routine, address) in defined.items():
+        if symbol in unit.definitions:
+            raise CompileError(f"{symbol[1:]} is a function of the C library; choose another --prefix")
+        unit.definitions[symbol] = f"{symbol} = alias {routine.returns} ({', '.join(routine.parameters)}), {address}"
+    polls = failures.poll.name in used
+    return Assembly(unit, Manifest(signature, prefix, target.platform, target.cpu, polls, guard_pages))
+
+
+def identifier(name: str) -> str:
+    """Letters, digits and single underscores, in place of any text."""
+    return "_".join(re.findall(r"[A-Za-z0-9]+", name))
+
+
+def call_name(signature: Signature) -> str:
+    """The name of the C function that runs the program, after the prefix."""
+    name = identifier(signature.name) or "main"
+    return f"{name}_" if name in (*EXPORTS, *VARIABLE_EXPORTS, "context") else name
+
+
+def _call(signature: Signature) -> Routine:
+    """The call as C makes it, with a parameter for each tensor."""
+
+    def write(code: Steps, handle: Reg, *tensors: Reg) -> Reg:
+        listed = code.stack("ptr", len(tensors))
+        for index, tensor in enumerate(tensors):
+            code.store(tensor, code.offset(listed, "ptr", index))
+        return context.call(code, handle, listed)
+
+    return Routine("@rt.main", "i32", ("ptr",) * (1 + len(signature.arguments) + len(signature.results)), COLD, write)
+
+
+class _Tables:
+    """The constants that describe a program to the runtime: `Program`, `Slot` and `Axis`."""
+
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+        self.slots: list[Int] = []
+        self.count = 0
+        self.binders: dict[Size, tuple[int, str]] = {}
+
+    def define(self, body: Reg, signature: Signature, shapes: Sequence[Shape], values: Sequence[Array]) -> None:
+        for parameter, shape in zip(signature.arguments, shapes):
+            self.add_slot("argument", parameter, shape)
+        for parameter, value in zip(signature.variables, values):
+            initial = self.constant(f"@rt.initial.{self.count}", [self.unit.array(value), *value.shape])
+            self.add_slot("variable", parameter, value.shape, initial)
+        for parameter in signature.results:
+            self.add_slot("result", parameter, ())
+        counts = map(len, (signature.arguments, signature.variables, signature.results))
+        self.constant(context.PROGRAM.name, [body, *counts, self.constant("@rt.slots", self.slots)])
+
+    def add_slot(self, role: str, parameter: Parameter, shape: Shape, initial: Reg = NULL) -> None:
+        string = self.unit.string
+        label = f"{role} '{parameter.name}'".replace("{}", "{ }")
+        axes: list[Int] = []
+        for axis, size in enumerate(shape):
+            place = self.count * Record.SIZE + Record.SHAPE.offset + axis * WORD
+            message = f"{label}: expected {parameter.type}, found size {{}} on axis {axis}"
+            if isinstance(size, int):
+                axes += [size, place, string(message)]
+            else:
+                source, binder = self.binders.setdefault(size, (place, label))
+                axes += [-1, source, NULL if source == place else string(f"{message}, but {size} is {{}} in {binder}")]
+        self.slots += [
+            NULL if initial is NULL else string(parameter.name),
+            len(parameter.shape),
+            parameter.dtype.bytes,
+            self.constant(f"@rt.axes.{self.count}", axes),
+            initial,
+            string(f"{label}: expected {parameter.type}, found a null pointer"),
+            string(f"{label}: the size {{}} on axis {{}} is negative or too large") if shape else NULL,
+        ]
+        self.count += 1
+
+    def constant(self, name: str, fields: Sequence[Int]) -> Reg:
+        if not fields:
+            return NULL
+        words = [word(field) for field in fields]
+        types, values = ", ".join(each.type for each in words), ", ".join(map(str, words))
+        self.unit.definitions[name] = f"{name} = private constant {{{types}}} {{{values}}}"
+        return Reg("ptr", name)

@@ -1,0 +1,96 @@
+"""Turns a file of any source format into a module."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from tfc import textir
+from tfc.backends.numpy import interpret
+from tfc.dialects.core import ArgumentError, Array, Function, LoadError, Module, verify
+from tfc.dialects.core.diagnostics import kind_of
+from tfc.driver.files import OBJECTS, SHARED_LIBRARIES, STATIC_LIBRARIES, decode, missing, read_bytes
+from tfc.driver.pipeline import REFERENCE, run_passes
+from tfc.driver.selection import select
+
+Names: TypeAlias = str | Iterable[str]
+
+
+def is_tensorflow(path: Path) -> bool:
+    if path.suffix.lower() == ".ir":
+        return False
+    from tfc.frontends.tensorflow.formats.models import SUFFIXES
+
+    return path.suffix.lower() in SUFFIXES or os.path.isdir(path)
+
+
+def load_module(
+    path: Path,
+    *,
+    text: str | None = None,
+    entry: str | None = None,
+    ranks: Mapping[str, int] | None = None,
+    inputs: Names | Mapping[str, str | None] | None = None,
+    outputs: Names | None = None,
+    constants: Mapping[str, Any] | None = None,
+    **tensorflow: Any,
+) -> Module:
+    """`tfc.load`, with what the command line adds: `text` from standard input, an `entry`, and arguments' `ranks`."""
+    if not isinstance(constants, Mapping | None):
+        raise ArgumentError(f"`constants` maps names to arrays; found {kind_of(constants)}")
+    inputs = inputs if isinstance(inputs, Mapping | None) else as_names(inputs)
+    for name, given_type in inputs.items() if isinstance(inputs, Mapping) else ():
+        if not isinstance(name, str) or not isinstance(given_type, str | None):
+            expected = '`inputs` maps names to types as text, such as {"x": "f32[B,3]"}'
+            raise ArgumentError(f"{expected}; found {name!r}: {given_type!r}")
+    outputs = None if outputs is None else as_names(outputs)
+    if text is None and not os.path.exists(path):
+        raise missing(path)
+    if text is None and is_tensorflow(path):
+        return _import(path, inputs=inputs, outputs=outputs, constants=constants, ranks=ranks, **tensorflow)
+    if path.suffix.lower() in OBJECTS:
+        raise LoadError(f"{path} is compiled code, not source; `tfc run` and tfc.load_compiled take it")
+    if path.suffix.lower() in STATIC_LIBRARIES + SHARED_LIBRARIES:
+        raise LoadError(f"{path} is a library for C; give its source, or to run it, an object compiled to a .o file")
+    if given := [name for name, option in tensorflow.items() if option]:
+        raise LoadError(f"{path} is read as text IR, and '{given[0]}' applies only to TensorFlow models")
+    module = textir.parse(decode(read_bytes(path), str(path)) if text is None else text, str(path))
+    if inputs is None and outputs is None and not constants:
+        return module
+    types = inputs if isinstance(inputs, Mapping) else dict.fromkeys(inputs or ())
+    return with_function(module, select(module.entry(entry), types, outputs, constants or {}))
+
+
+def _import(path: Path, init: Names | None = None, targets: Names | None = None, **options: Any) -> Module:
+    from tfc.frontends.tensorflow import import_model
+
+    init, targets = (None if names is None else as_names(names) for names in (init, targets))
+    return import_model(path, init=init, targets=targets, run=run_for_variables, **options)
+
+
+def run_for_variables(module: Module) -> dict[str, Array]:
+    """Runs a module that takes no arguments on the reference, and gives its variables afterwards."""
+    variables = dict(module.variables)
+    interpret(run_passes(module, REFERENCE).entry(), [], variables)
+    return variables
+
+
+def with_function(module: Module, function: Function) -> Module:
+    """The module with a new version of one function. Those that called the old one, directly or not, are left out."""
+    functions: dict[str, Function] = {}
+    for name, other in module.functions.items():
+        callees = [op.attrs["callee"] for op in other.body.walk() if "callee" in op.attrs]
+        if name == function.name or all(functions.get(callee.name) is callee for callee in callees):
+            functions[name] = function if name == function.name else other
+    changed = Module(functions, module.variables)
+    verify(changed)
+    return changed
+
+
+def as_names(given: Names) -> list[str]:
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(name, str) for name in names):
+        raise ArgumentError(f"expected a name or a list of names, found {given!r}")
+    return names

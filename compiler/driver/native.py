@@ -1,0 +1,74 @@
+"""Native code for a module: through the cache into this process, or from an object file."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tfc.backends.llvm.host.executable import NativeExecutable
+from tfc.backends.llvm.target import Target, runnable_target
+from tfc.backends.signature import Executable, Signature
+from tfc.dialects.core import CompileError, LoadError, Location, Module, VerifyError
+from tfc.driver import cache, pipeline
+from tfc.driver.files import read_bytes
+from tfc.driver.speculative import SpeculativeExecutable
+
+if TYPE_CHECKING:
+    from tfc.backends.llvm.object.assembly import Assembly
+
+
+def compile_native(
+    module: Module, entry: str | None = None, threads: int | None = None, cpu: str | None = None
+) -> Executable:
+    """Where the program broadcasts at run time, the code for calls that do not is compiled first, and alone."""
+    function, target = module.entry(entry), runnable_target(cpu)
+    guard_pages = os.environ.get("TFC_GUARD_PAGES") == "1"
+
+    def image_of(version: Module) -> bytes:
+        return assemble(version, function.name, target, guard_pages=guard_pages).image()
+
+    def usual_image() -> bytes:
+        from tfc.lowering.speculate import assume_no_stretch
+
+        # The assumption may contradict a size in a branch that such calls never take.
+        with contextlib.suppress(VerifyError, CompileError):
+            if narrowed := assume_no_stretch(function):
+                return image_of(Module({function.name: narrowed}, module.variables))
+        return image_of(module)
+
+    def load(version: str, build: Callable[[], bytes]) -> Executable:
+        return _through_cache(cache.key(module, function.name, target, guard_pages, version), build, threads)
+
+    signature, usual = Signature.of(module, function), load("usual", usual_image)
+    if usual.signature.arguments == signature.arguments:
+        return usual
+    return SpeculativeExecutable(signature, usual, lambda: load("general", lambda: image_of(module)))
+
+
+def _through_cache(key: str, build: Callable[[], bytes], threads: int | None) -> Executable:
+    if image := cache.read(key):
+        with contextlib.suppress(LoadError):
+            return NativeExecutable(image, threads)
+    image = build()
+    cache.write(key, image)
+    return NativeExecutable(image, threads)
+
+
+def load_compiled(path: str | os.PathLike[str], threads: int | None = None) -> Executable:
+    image = read_bytes(Path(path))
+    try:
+        return NativeExecutable(image, threads)
+    except LoadError as error:
+        raise LoadError(error.message, Location(os.fspath(path))) from None
+
+
+def assemble(
+    module: Module, entry: str | None, target: Target, prefix: str = "tfc", guard_pages: bool = False
+) -> Assembly:
+    # Imported here, since a process that finds its object in the cache does not need it.
+    from tfc.backends.llvm.build import generate
+
+    return generate(pipeline.run_passes(module, pipeline.NATIVE, entry), target, prefix, guard_pages)

@@ -1,0 +1,81 @@
+"""The passes, their order, and the manager that verifies after each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from tfc.dialects.core import CompileError, Function, Module, VerifyError, suggest, verify
+from tfc.lowering import loops
+from tfc.lowering.autodiff import differentiate
+from tfc.lowering.expand import expand_all, expand_underived, expand_unevaluated, inline_calls
+from tfc.lowering.fusion import fuse, separate_checks
+from tfc.lowering.simplify import simplify
+
+Pass = Callable[[Function], Function]
+
+PASSES: dict[str, Pass] = {
+    "inline": inline_calls,
+    "simplify": simplify,
+    "differentiate": differentiate,
+    "count-trips": loops.count_trips,
+    "bypass-writes": loops.bypass_writes,
+    "lists-to-rows": loops.lists_to_rows,
+    "hoist": loops.hoist_invariants,
+    "batch-projections": loops.batch_projections,
+    "narrow-contractions": loops.narrow_contractions,
+    "defer-products": loops.defer_products,
+    "expand-underived": expand_underived,
+    "expand-unevaluated": expand_unevaluated,
+    "expand": expand_all,
+    "shard": loops.shard_loops,
+    "skip-fills": loops.skip_fills,
+    "checks": separate_checks,
+    "fuse": fuse,
+}
+
+REFERENCE = ("inline", "simplify", "differentiate", "expand-unevaluated", "simplify")
+"""What the NumPy backend needs."""
+
+NATIVE = (
+    *("inline", "expand-underived", "simplify"),
+    # Loops are optimised on both sides of differentiation: what leaves a loop first has its gradient outside it too.
+    *("count-trips", "bypass-writes", "lists-to-rows", "hoist", "batch-projections"),
+    "differentiate",
+    *("bypass-writes", "lists-to-rows", "narrow-contractions", "hoist", "batch-projections", "defer-products"),
+    *("expand", "simplify", "shard", "skip-fills", "checks", "fuse"),
+)
+"""What the LLVM backend needs."""
+
+
+def stages(
+    module: Module, names: Sequence[str], entry: str | None = None, passes: Mapping[str, Pass] = PASSES
+) -> Iterator[tuple[str, Module]]:
+    """Runs passes on the entry function, and gives each one's name with the verified module that it made."""
+    for name in names:
+        if name not in passes:
+            raise CompileError(f"there is no pass '{name}'{suggest(name, passes)}")
+    function = module.entry(entry)
+    for name in names:
+        try:
+            before, function = function, passes[name](function)
+            module = _with_callees(function, module)
+            if function is not before:
+                verify(module)
+        except VerifyError as error:
+            raise CompileError(
+                f"the pass '{name}' broke the IR: {error.message}", error.location, error.notes
+            ) from error
+        yield name, module
+
+
+def run_passes(module: Module, names: Sequence[str], entry: str | None = None) -> Module:
+    for _, result in stages(module, names, entry):
+        module = result
+    return module
+
+
+def _with_callees(function: Function, module: Module) -> Module:
+    """Other functions stay for as long as the entry calls any."""
+    calls = any("callee" in op.attrs for op in function.body.walk())
+    others = {name: other for name, other in module.functions.items() if calls and name != function.name}
+    return Module({**others, function.name: function}, module.variables)

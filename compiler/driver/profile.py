@@ -1,0 +1,91 @@
+"""Times each kernel of a program."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tfc.backends.llvm.build import build_executable
+from tfc.dialects import kernel, tensor
+from tfc.dialects.core import Function, Module, Op, Rewriter
+from tfc.driver import pipeline
+from tfc.program import Program
+
+
+@dataclass(frozen=True)
+class KernelTime:
+    """One kernel's figures for one call of the program."""
+
+    source: str
+    kernel: str
+    runs: int
+    seconds: float
+    share: float
+    gflops: float
+    gigabytes_per_second: float
+
+
+def profile(
+    module: Module,
+    arguments: Mapping[str, Any],
+    entry: str | None = None,
+    threads: int | None = None,
+    cpu: str | None = None,
+    seconds: float = 0.5,
+) -> list[KernelTime]:
+    """The kernels that ran, slowest first, each with its median over the calls that fit in `seconds`."""
+    lowered = pipeline.run_passes(module, pipeline.NATIVE, entry)
+    timed = _with_timings(lowered.entry())
+    program = Program(lambda: build_executable(Module({timed.name: timed}, lowered.variables), threads, cpu))
+
+    def table() -> Any:
+        results = program(**arguments)
+        return results[-1] if isinstance(results, tuple) else results
+
+    table()  # The first call takes its memory from the system and starts the threads.
+    deadline, tables = time.perf_counter() + seconds, [table()]
+    while time.perf_counter() < deadline:
+        tables.append(table())
+    medians = np.median(tables, axis=0)
+    total = max(medians[:, kernel.TIMINGS.index("nanoseconds")].sum(), 1)
+    times = [
+        KernelTime(
+            str(op.location),
+            _describe(op),
+            int(runs),
+            took / 1e9,
+            took / total,
+            done / max(took, 1),
+            moved / max(took, 1),
+        )
+        for op, (runs, took, done, moved) in zip(_kernels(timed), medians.tolist())
+        if runs
+    ]
+    return sorted(times, key=lambda each: -each.seconds)
+
+
+def _kernels(function: Function) -> list[Op]:
+    return [op for op in function.body.walk() if kernel.is_kernel(op)]
+
+
+def _describe(op: Op) -> str:
+    """Such as `add[N,128] exp sub`: how it combines, its extents, and its costliest arithmetic first."""
+    combine = op.attrs["combine"]
+    ways = ["update", combine] if isinstance(combine, str) else sorted(set(combine) - {"set"}) or ["map"]
+    inside = [inner.definition for inner in op.regions[0].ops]
+    costs = {each.name.removeprefix("tensor."): each.cost for each in inside if isinstance(each, tensor.Elementwise)}
+    extents = ",".join(map(str, op.attrs["extents"]))
+    return " ".join([f"{'+'.join(ways)}[{extents}]", *sorted(costs, key=lambda name: -costs[name])[:4]])
+
+
+def _with_timings(function: Function) -> Function:
+    rewriter = Rewriter()
+    copy = rewriter.function(function)
+    (table,) = rewriter.builder.emit(kernel.timings, (), {"count": len(_kernels(copy))})
+    return rewriter.builder.finish(
+        copy.name, copy.argument_names, [*copy.result_names, "timings"], [*copy.body.results, table]
+    )

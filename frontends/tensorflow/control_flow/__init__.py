@@ -1,0 +1,1 @@
+"""Turns TensorFlow's loops and conditionals into regions."""

@@ -1,0 +1,1 @@
+"""Reads TensorFlow's files: graphs, SavedModels and checkpoints."""

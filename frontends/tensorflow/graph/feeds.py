@@ -1,0 +1,155 @@
+"""The tensors that are fed, as arguments or as constants, and their types."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tfc.dialects.core import (
+    Array,
+    Builder,
+    DType,
+    LoadError,
+    Location,
+    TensorType,
+    Value,
+    VerifyError,
+    parse_type,
+)
+from tfc.frontends.tensorflow.functions import MainFunction, blank, needed_variables
+from tfc.frontends.tensorflow.graph.interface import Declared, Interface
+from tfc.frontends.tensorflow.graph.nodes import Port
+from tfc.frontends.tensorflow.graph.plans import Plan
+from tfc.frontends.tensorflow.state.ops.sources import PLACEHOLDERS, constant
+from tfc.frontends.tensorflow.support import describe_unsupported, unsupported_ops
+from tfc.frontends.tensorflow.translator import Items
+
+Types: TypeAlias = Mapping[str, str | TensorType | None]
+
+
+class Feeds:
+    """A plan's arguments are the inputs, and then the constants."""
+
+    def __init__(
+        self,
+        interface: Interface,
+        inputs: Iterable[str] | Types | None,
+        constants: Mapping[str, Any],
+        ranks: Mapping[str, int],
+    ) -> None:
+        self.interface, self.ranks = interface, ranks
+        self.are_chosen = inputs is not None
+        self.given: Types = inputs if isinstance(inputs, Mapping) else {}
+        frozen = [(name, interface.input(name)) for name in constants]
+        self.constants = {port: _frozen(name, interface.declared(port), constants[name]) for name, port in frozen}
+        if inputs is None:
+            found = interface.placeholders() | {name: Port(name) for name in interface.defaults() if name in ranks}
+            named = [(name, port) for name, port in found.items() if port not in self.constants]
+        else:
+            named = [(name, interface.input(name)) for name in inputs]
+        names: dict[Port, str] = {}
+        for name, port in (*named, *frozen):
+            if port in names:
+                raise LoadError(f"one tensor is fed twice, as '{names[port]}' and as '{name}'")
+            names[port] = name
+        self.inputs = dict(named)
+
+    def plan(self, fetches: Sequence[Port], targets: Sequence[str]) -> Plan:
+        fed = self.interface.graph.fed([*self.inputs.values(), *self.constants], fetches, targets)
+        return self.interface.model.library.plan(fed)
+
+    def arguments(self, plan: Plan, builder: Builder, serves: bool) -> dict[str, Value]:
+        """Declares the inputs that were chosen, or else those that are used, or are listed by a signature served."""
+        used, keys = plan.used_arguments(), self.interface.signature.inputs if serves else {}
+        names = [
+            name
+            for position, (name, port) in enumerate(self.inputs.items())
+            if self.are_chosen or position in used or (name in keys and self.interface.declared(port).type)
+        ]
+        try:
+            types = self._types(names)
+        except LoadError:
+            if unsupported_ops(plan):  # Most likely this is the input of a stage that parses or decodes.
+                raise LoadError(describe_unsupported(plan)) from None
+            raise
+        return {name: builder.argument(types[name], name) for name in names}
+
+    def items(self, builder: Builder, arguments: Mapping[str, Value]) -> Items:
+        frozen = (constant(builder, array) for array in self.constants.values())
+        return dict(enumerate([*map(arguments.get, self.inputs), *frozen]))
+
+    def _types(self, names: Sequence[str]) -> dict[str, TensorType]:
+        declared = {name: self.interface.declared(self.inputs[name]) for name in names}
+        types = {name: self._type(name, declared[name]) for name in names}
+        for name in names:
+            if (
+                declared[name].type is None
+                and self.interface.graph.nodes[self.inputs[name].node].op not in PLACEHOLDERS
+            ):
+                declared[name] = self._inferred(self.inputs[name], types) or declared[name]
+                types[name] = self._type(name, declared[name])
+        if unknown := [name for name, type in types.items() if type is None]:
+            example = {name: str(type or f"{declared[name].dtype or 'f32'}[?,?]") for name, type in types.items()}
+            raise LoadError(
+                f"the graph does not give the rank of the input {' or '.join(map(repr, unknown))}; "
+                f"give its type, with ? or a number for each axis and no brackets for a scalar: inputs={example}",
+                Location(node=self.inputs[unknown[0]].node),
+            )
+        return {name: type for name, type in types.items() if type}
+
+    def _type(self, name: str, declared: Declared) -> TensorType | None:
+        """The type from the graph and the caller together, or None while its rank or element type is open."""
+        if isinstance(declared.dtype, str):
+            message = f"the input '{name}' has the element type {declared.dtype}, which is not supported"
+            raise LoadError(f"{message}; feed a tensor that comes after it instead")
+        if (given := self.given.get(name)) is None:
+            is_settled = declared.shape is None and name in self.ranks
+            return (Declared(declared.dtype, (None,) * self.ranks[name]) if is_settled else declared).type
+        if not isinstance(given, str | TensorType):
+            raise LoadError(f"the type of the input '{name}' must be text such as 'f32[B,28]', found {given!r}")
+        type = parse_type(given) if isinstance(given, str) else given
+        _check_fit(f"the input '{name}'", declared, type)
+        pairs = zip(type.shape, declared.shape or [None] * type.rank)
+        return type.with_shape(tuple(own if known is None else known for own, known in pairs))
+
+    def _inferred(self, port: Port, types: Mapping[str, TensorType | None]) -> Declared | None:
+        """The type of a tensor in the middle of the graph, from a trial import of what computes it."""
+        interface, builder = self.interface, Builder()
+        sources = {source: interface.declared(source).type for source in interface.placeholders().values()}
+        sources |= {self.inputs[name]: type for name, type in types.items()}
+        fed = {source: builder.argument(type) for source, type in sources.items() if type and source != port}
+        fed |= {source: constant(builder, array) for source, array in self.constants.items()}
+        try:
+            plan = interface.model.library.plan(interface.graph.fed(list(fed), [port]))
+            held = {name: interface.declared(Port(node.name)).type for name, node in needed_variables(plan).items()}
+            blanks = {name: blank(type) for name, type in held.items() if type and type.is_static}
+            value = MainFunction(plan, blanks, builder).run(dict(enumerate(fed.values())))[0]
+        except (LoadError, VerifyError):
+            return None
+        if not isinstance(value, Value):
+            return None
+        return Declared(value.dtype, tuple(size if isinstance(size, int) else None for size in value.shape))
+
+
+def _check_fit(subject: str, declared: Declared, type: TensorType) -> None:
+    shape = (None,) * type.rank if declared.shape is None else declared.shape
+    differ = any(isinstance(own, int) and known not in (None, own) for own, known in zip(type.shape, shape))
+    if differ or len(shape) != type.rank or declared.dtype not in (None, type.dtype):
+        raise LoadError(f"{subject} is given as {type}, but the graph has it as {declared}")
+
+
+def _frozen(name: str, declared: Declared, given: Any) -> Array:
+    """A copy of a value from `constants`, in the graph's element type. Floats convert, and integers that fit."""
+    try:
+        array = np.array(given)
+    except (ValueError, TypeError):
+        array = np.array(None)
+    dtype = declared.dtype.numpy if isinstance(declared.dtype, DType) else array.dtype.newbyteorder("=")
+    with np.errstate(all="ignore"):
+        converted = array.astype(dtype, order="C") if array.dtype.kind in "fiub" else None
+    if converted is None or (dtype.kind != "f" and (array.dtype.kind == "f" or not np.array_equal(array, converted))):
+        raise LoadError(f"the constant '{name}' must be an array of {declared}, found {array.dtype} values")
+    _check_fit(f"the constant '{name}'", declared, TensorType(DType.of(dtype), array.shape))
+    return converted

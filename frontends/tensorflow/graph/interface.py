@@ -1,0 +1,120 @@
+"""Works out a model's inputs and outputs: which tensors the names mean, their types, and defaults for both."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfc.dialects.core import UNKNOWN, DType, LoadError, Location, TensorType, suggest
+from tfc.frontends.tensorflow.formats.attributes import PartialShape
+from tfc.frontends.tensorflow.formats.models import Endpoint, Model, Signature
+from tfc.frontends.tensorflow.graph.guessing import likely_outputs
+from tfc.frontends.tensorflow.graph.nodes import NodeDef, Port
+from tfc.frontends.tensorflow.state.ops.sources import PLACEHOLDERS
+from tfc.frontends.tensorflow.state.ops.variables import VARIABLES
+
+DEFAULT_SIGNATURE = "serving_default"
+_DECLARING = (*PLACEHOLDERS, "PlaceholderWithDefault", *VARIABLES)
+
+
+class Declared(NamedTuple):
+    """What the graph says of a tensor's type."""
+
+    dtype: DType | str | None = None
+    shape: PartialShape = None
+
+    @property
+    def type(self) -> TensorType | None:
+        if not isinstance(self.dtype, DType) or self.shape is None:
+            return None
+        return TensorType(self.dtype, tuple(UNKNOWN if size is None else size for size in self.shape))
+
+    def __str__(self) -> str:
+        if self.shape is None:
+            return f"{self.dtype or '?'}[...]"
+        sizes = ",".join("?" if size is None else str(size) for size in self.shape)
+        return f"{self.dtype or '?'}[{sizes}]" if sizes else str(self.dtype or "?")
+
+
+class Interface:
+    """The names of a model's tensors, which are those of its nodes and the keys of one signature."""
+
+    def __init__(self, model: Model, signature: str | None) -> None:
+        self.model, self.graph = model, model.graph
+        if signature is not None and signature not in model.signatures:
+            known = f"; it has {', '.join(model.signatures)}" if model.signatures else "; it has none"
+            raise LoadError(f"the model has no signature '{signature}'{known}", Location(str(model.path)))
+        only = next(iter(model.signatures)) if len(model.signatures) == 1 else DEFAULT_SIGNATURE
+        self.signature = model.signatures.get(signature or only, Signature({}, {}))
+
+    def input(self, name: str) -> Port:
+        return self._port(name, self.signature.inputs, "input")
+
+    def output(self, name: str) -> Port:
+        return self._port(name, self.signature.outputs, "output")
+
+    def node(self, name: str, role: str) -> str:
+        return self._port(name.removeprefix("^"), {}, role).node
+
+    def _port(self, name: str, keys: Mapping[str, Endpoint], role: str) -> Port:
+        port = keys[name].port if name in keys else Port.parse(name)
+        if port is None:
+            raise LoadError(f"the {role} '{name}' is a sparse or ragged tensor, which is not supported")
+        if port.node not in self.graph.nodes:
+            likely = ", ".join([*keys, *(self.placeholders() if role == "input" else likely_outputs(self.graph))][:8])
+            hint = suggest(port.node, [*keys, *self.graph.nodes]) or (likely and f"; likely ones are {likely}")
+            raise LoadError(f"the {role} '{name}' is not in the graph{hint}", Location(str(self.model.path)))
+        return port
+
+    def placeholders(self) -> dict[str, Port]:
+        """Every tensor that has no value unless it is fed, under its key in the signature if it has one."""
+        keyed = {key: endpoint.port for key, endpoint in self.signature.inputs.items() if endpoint.port}
+        ports = {Port(name) for name, node in self.graph.nodes.items() if node.op in PLACEHOLDERS} - {*keyed.values()}
+        return keyed | {name: Port(name) for name in self.graph.nodes if Port(name) in ports and name not in keyed}
+
+    def defaults(self) -> list[str]:
+        """The numeric placeholders that need not be fed, other than those of the signature."""
+        keyed = {endpoint.port for endpoint in self.signature.inputs.values()}
+        names = [name for name, node in self.graph.nodes.items() if node.op == "PlaceholderWithDefault"]
+        return [name for name in names if Port(name) not in keyed and self.declared(Port(name)).dtype != "string"]
+
+    def default_outputs(self) -> list[str]:
+        if self.model.signatures and not self.signature.outputs:
+            raise LoadError(
+                f"choose a signature among: {', '.join(self.model.signatures)}", Location(str(self.model.path))
+            )
+        if not (names := list(self.signature.outputs) or likely_outputs(self.graph)):
+            raise LoadError("no node looks like an output; name them with outputs=", Location(str(self.model.path)))
+        return names
+
+    def declared(self, port: Port) -> Declared:
+        found = Declared()
+        for _ in range(4):  # Through a variable's read, which may have copies on either side.
+            if (node := self.graph.nodes.get(port.node)) is None or found.type:
+                break
+            dtype, shape = self._declared(node, port.output)
+            found = Declared(found.dtype or dtype, shape if found.shape is None else found.shape)
+            port = node.inputs[0] if node.op == "ReadVariableOp" and node.inputs else self.graph.origin(port)
+        return found
+
+    def _declared(self, node: NodeDef, output: int) -> Declared:
+        if isinstance(value := node.attrs.get("value") if node.op == "Const" else None, np.ndarray):
+            return Declared(
+                DType.of(value.dtype) if value.dtype.kind in "fiub" else node.attrs.get("dtype"), value.shape
+            )
+        dtype, shape = node.attrs.get("dtype"), node.attrs.get("shape") if node.op in _DECLARING else None
+        if shape == () and node.op in ("Placeholder", "Variable") and not self.model.has_scalar_placeholders:
+            shape = None
+        keyed = next((end for end in self.signature.inputs.values() if end.port == Port(node.name, output)), None)
+        dtype = dtype or (keyed.dtype if keyed else _nth(node, "output_types", output))
+        for other in (_nth(node, "_output_shapes", output), _nth(node, "output_shapes", output), keyed and keyed.shape):
+            shape = other if shape is None else shape
+        is_shape = isinstance(shape, tuple) and all(isinstance(size, int | None) for size in shape)
+        return Declared(dtype if isinstance(dtype, DType | str) else None, shape if is_shape else None)
+
+
+def _nth(node: NodeDef, attribute: str, output: int) -> Any:
+    listed = node.attrs.get(attribute)
+    return listed[output] if isinstance(listed, tuple) and output < len(listed) else None

@@ -1,0 +1,1 @@
+"""What outlives an op: variables, lists and generators."""
