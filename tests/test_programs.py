@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from support.irfiles import INVALID, PROGRAMS, call, marked, read_calls, read_invalid
+from support.irfiles import INVALID, PROGRAMS, call, marked, read_calls, split_programs
 
 import tfc
 from tfc.dialects.core import f64
@@ -93,7 +93,7 @@ class TestGradients:
 
 def invalid_programs():
     for path in INVALID:
-        for text in read_invalid(path):
+        for text in split_programs(path):
             yield pytest.param(text, id=f"{path.stem}:{marked(text, 'error')[0][0]}")
 
 

@@ -44,7 +44,7 @@ def read_calls(path):
     return calls
 
 
-def read_invalid(path):
+def split_programs(path):
     """Each program of the file, padded so that its lines keep their numbers."""
     start = 0
     for text in path.read_text(encoding="utf-8").split("// -----"):
