@@ -40,7 +40,7 @@ def inline_calls(function: Function) -> Function:
 
 def expand_underived(function: Function) -> Function:
     """Expands the composite ops that have no derivative rule of their own."""
-    return _expand(function, keep=lambda definition: definition.vjp is not None)
+    return _expand(function, keep=lambda definition: definition.has_derivative)
 
 
 def expand_unevaluated(function: Function) -> Function:

@@ -2,7 +2,19 @@
 
 from tfc.dialects.core.builder import Builder
 from tfc.dialects.core.content import as_size
-from tfc.dialects.core.definition import Body, Need, OpDef, Reader, Typing, always, at_least
+from tfc.dialects.core.definition import (
+    Batching,
+    Body,
+    Need,
+    OpDef,
+    Reader,
+    Tangents,
+    Typing,
+    always,
+    at_least,
+    lanewise,
+    linear_in,
+)
 from tfc.dialects.core.diagnostics import (
     NOWHERE,
     ArgumentError,
@@ -52,6 +64,7 @@ __all__ = [
     "ArgumentError",
     "Array",
     "Attrs",
+    "Batching",
     "Body",
     "Builder",
     "CompileError",
@@ -76,6 +89,7 @@ __all__ = [
     "Shape",
     "Size",
     "Symbol",
+    "Tangents",
     "TensorType",
     "TraceError",
     "Type",
@@ -94,6 +108,8 @@ __all__ = [
     "i16",
     "i32",
     "i64",
+    "lanewise",
+    "linear_in",
     "parse_type",
     "product",
     "suggest",

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 Body: TypeAlias = Callable[..., Sequence[Value]]
 """Builds a region's ops from its arguments and returns what it yields. A loop may call it more than once."""
 
+Tangents: TypeAlias = Sequence[Value | None]
+"""A tangent or cotangent for each of some values, with None for zero."""
+
 Reader: TypeAlias = Callable[[Value, Shape], Size]
 """Reads one element of an integer tensor, for use as an index."""
 
@@ -120,6 +123,45 @@ def _vagueness(size: Size) -> tuple[bool, int]:
     return not is_spelt(size), max((symbol.value.region.depth for symbol in symbols(size)), default=-1)
 
 
+@dataclass(frozen=True)
+class Batching:
+    """What a batching rule sees: an op that is to run on `count` lanes at once. Its sizes are the same in all."""
+
+    definition: OpDef
+    count: Size
+    operands: Sequence[Value]
+    batched: Sequence[bool]
+    """Which operands have a leading lane axis. The others are shared by all lanes. At least one is batched."""
+    attrs: Attrs
+    shapes: Sequence[Shape]
+    """The shape of each result in one lane."""
+    stacked: Callable[[int], Value]
+    """The operand at a position with a lane axis, which a shared one gets by broadcasting."""
+
+
+def lanewise(*axes: str) -> Callable[[Batching], Sequence[Value]]:
+    """The batching rule of an op that takes further leading axes on all its operands. The attributes named in `axes`
+    count axes from the first, and move up by one."""
+
+    def rule(lanes: Batching) -> Sequence[Value]:
+        def moved(axis: int | tuple[int, ...]) -> int | list[int]:
+            return axis + 1 if isinstance(axis, int) else [each + 1 for each in axis]
+
+        operands = [lanes.stacked(position) for position in range(len(lanes.operands))]
+        attrs = {**lanes.attrs, **{name: moved(lanes.attrs[name]) for name in axes}}
+        return operands[0].builder.emit(lanes.definition, operands, attrs)
+
+    return rule
+
+
+def linear_in(*groups: Sequence[int]) -> Callable[[Op], Sequence[Sequence[int]]]:
+    """A sum is `linear_in([0, 1])`, and a product is `linear_in([0], [1])`."""
+    return lambda op: groups
+
+
+_nonlinear = linear_in()
+
+
 def never(op: Op) -> bool:
     return False
 
@@ -143,8 +185,17 @@ class OpDef:
     """The reference meaning: `evaluate(*arrays, **attributes)`. It raises `RunError` for bad data."""
     expand: Callable[..., Value | Sequence[Value]] | None = None
     """For a composite op, `expand(*operands, **attributes)` builds it from simpler ones."""
-    vjp: Callable[[Op, Value, int], Value | None] | None = None
-    """`vjp(op, cotangent, position)` is the cotangent of that operand, or None for zero."""
+    vjp: Callable[[Op, Any, int], Value | None] | None = None
+    """`vjp(op, cotangent, position)` is the cotangent of that operand, or None for zero. An op with several results
+    gets a tuple of cotangents, with None for zero."""
+    jvp: Callable[[Op, Tangents], Value | Tangents | None] | None = None
+    """`jvp(op, tangents)` is the tangent of each result, with None for zero. An op gives this or `vjp`, whichever is
+    easier to write: each is linear, and the other mode transposes it."""
+    linear: Callable[[Op], Sequence[Sequence[int]]] = _nonlinear
+    """The groups of operands that it is linear in, each group taken together while the other operands stay fixed."""
+    batch: Callable[[Batching], Value | Sequence[Value] | None] | None = None
+    """Builds the results for many lanes at once, each with a leading lane axis. If there is no rule, or it gives
+    None, the op's expansion is batched, or else the op runs in a loop over the lanes."""
     fold: Callable[[Op], Value | None] | None = None
     """An equal, simpler value for an op that is about to be built."""
     symbolic: Callable[..., Any] | None = None
@@ -180,6 +231,10 @@ class OpDef:
         builder: Builder = operands[0].builder
         (result,) = builder.emit(self, operands, attrs)
         return result
+
+    @property
+    def has_derivative(self) -> bool:
+        return bool(self.vjp or self.jvp)
 
     def normalise(self, attrs: Attrs) -> Attrs:
         """Checks the attributes, and fills in the defaults."""

@@ -13,9 +13,9 @@ CHOOSERS = (tensor.select, tensor.scale, tensor.maximum, tensor.minimum, tensor.
 
 
 class Activity:
-    """For the gradient of a region's first result with respect to its arguments."""
+    """For the gradient of a region's first `count` results with respect to its arguments."""
 
-    def __init__(self, region: Region) -> None:
+    def __init__(self, region: Region, count: int = 1) -> None:
         sources: dict[Value, list[Value]] = defaultdict(list)
         users: dict[Value, list[Value]] = defaultdict(list)
         for op in region.walk():
@@ -23,7 +23,7 @@ class Activity:
                 if source.dtype.is_float and user.dtype.is_float:
                     sources[user].append(source)
                     users[source].append(user)
-        self.useful = _reach(region.results[:1], sources)
+        self.useful = _reach(region.results[:count], sources)
         self.active = self.useful & _reach(region.arguments, users)
         """The values that depend on an argument, and that the result depends on."""
         unchosen = (value for op in region.walk() if self.involves(op) for value in self._may_be_unused(op))
@@ -56,7 +56,7 @@ def differentiable_operands(op: Op) -> Iterable[int]:
         return ()
     if definition is ad.custom_op:
         return positions[op.attrs["outputs"] :]
-    if isinstance(definition, tensor.Elementwise) and not definition.vjp:
+    if isinstance(definition, tensor.Elementwise) and not definition.has_derivative:
         return [position for position, partial in enumerate(definition.partials) if partial]
     return positions
 

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import Any
 
 from tfc.dialects import ad, lists, scf, tensor
-from tfc.dialects.core import GradientError, Op, Operand, Region, Value
+from tfc.dialects.core import Builder, GradientError, Op, Operand, Region, Tangents, Type, Value
 from tfc.lowering.autodiff.activity import Activity, differentiable_operands
 from tfc.lowering.autodiff.cotangents import Sum
 from tfc.lowering.autodiff.recording import Recorder, wide
+from tfc.lowering.autodiff.tapes import Tapes
+from tfc.lowering.expand import Expander
 
 
 class Reverse:
@@ -61,14 +64,14 @@ class Reverse:
         self.give(op.operands[len(op.results) : end], self.forward.inline(op.regions[0], *self.take_all(op.results)))
 
     def apply_rule(self, old: Op) -> None:
-        (cotangent,), forward = self.take_all(old.results), self.forward
+        cotangents, forward = [self.take(result) for result in old.results], self.forward
         op = Op(old.definition, forward.operands(old), forward.attrs(old), location=old.location)
-        op.results, op.needs = (forward.value(old.result),), old.needs
+        op.results, op.needs = tuple(map(forward.value, old.results)), old.needs
+        positions = [at for at in differentiable_operands(old) if old.operands[at] in self.activity.active]
+        is_masked = not self.activity.masked.isdisjoint(old.results) or old.definition is tensor.scale
         # The last operand goes first, so that a write's cotangent is read before it is overwritten.
-        for position in reversed([*differentiable_operands(old)]):
-            if old.operands[position] in self.activity.active:
-                is_masked = old.result in self.activity.masked or old.definition is tensor.scale
-                self.give([old.operands[position]], [_pull_back(op, cotangent, position, is_masked)])
+        positions.reverse()
+        self.give([old.operands[at] for at in positions], pull_back(op, cotangents, positions, is_masked))
 
     def captured(self, regions: Iterable[Region]) -> list[Value]:
         """Their running cotangents pass through the reversed regions, which add to them in place."""
@@ -117,7 +120,44 @@ class Reverse:
         return inner.take_all(wanted)
 
 
-def _pull_back(op: Op, cotangent: Value, position: int, is_masked: bool) -> Value | None:
+def transpose(
+    builder: Builder, linear: Callable[..., Tangents], types: Sequence[Type], cotangents: Tangents
+) -> Tangents:
+    """Applies the transpose of a linear function of arguments of these types, by reversing it at zero."""
+    seeds: list[Value] = []
+
+    def seeded(*arguments: Value) -> list[Value]:
+        pairs = [(result, seed) for result, seed in zip(linear(*arguments), cotangents, strict=True) if result and seed]
+        seeds.extend(seed for _, seed in pairs)
+        return [result for result, _ in pairs]
+
+    written = builder.build_region(types, seeded)
+    region = builder.build_region(types, partial(Expander(lambda op: op.has_derivative, builder).inline, written))
+    activity = Activity(region, len(seeds))
+    forward = Recorder(builder, Tapes(region, activity, ()))
+    forward.inline(region, *(lists.zero(builder, type) for type in types))
+    forward.is_replaying = True
+    reverse = Reverse(forward, activity)
+    reverse.give(region.results, seeds)
+    reverse.run(region)
+    return [reverse.take(argument) for argument in region.arguments]
+
+
+def pull_back(op: Op, cotangents: Tangents, positions: Sequence[int], is_masked: bool) -> Tangents:
+    """The cotangents of the operands at these positions."""
+    if op.definition.vjp or not (jvp := op.definition.jvp):
+        cotangent = cotangents[0] if len(cotangents) == 1 else tuple(cotangents)
+        return [_pull_back(op, cotangent, position, is_masked) for position in positions]
+
+    def pushed(*tangents: Value) -> Tangents:
+        given = dict(zip(positions, tangents))
+        results = jvp(op, [given.get(at) for at in range(len(op.operands))])
+        return results if isinstance(results, Sequence) else [results]
+
+    return transpose(op.results[0].builder, pushed, [op.operands[at].type for at in positions], cotangents)
+
+
+def _pull_back(op: Op, cotangent: Any, position: int, is_masked: bool) -> Value | None:
     definition = op.definition
     if definition.vjp:
         pulled = definition.vjp(op, cotangent, position)

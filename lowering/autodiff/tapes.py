@@ -89,7 +89,7 @@ class Tapes:
         definition = op.definition
         if definition in (ad.stop, ad.custom_op) or not (op.operands or op.regions):
             return False
-        if op.regions:
+        if op.regions or len(op.results) > 1:
             return True
         if op.results[0].rank and op.results[0].elements is not None:
             return False
