@@ -1,5 +1,5 @@
 """The IR and its dialects. Importing this package registers every op."""
 
-from tfc.dialects import ad, algorithms, func, kernel, lists, nn, scf, tensor
+from tfc.dialects import ad, func, kernel, linalg, lists, nn, scans, scf, signal, sorting, tensor
 
-__all__ = ["ad", "algorithms", "func", "kernel", "lists", "nn", "scf", "tensor"]
+__all__ = ["ad", "func", "kernel", "linalg", "lists", "nn", "scans", "scf", "signal", "sorting", "tensor"]

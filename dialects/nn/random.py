@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfc.dialects import algorithms, scf, tensor
+from tfc.dialects import scans, scf, sorting, tensor
 from tfc.dialects.core import DType, Shape, Size, Value, f16, f32, f64, i32, product, u16, u32, u64
 from tfc.dialects.nn.exponentials import softmax
 
@@ -127,6 +127,6 @@ def truncated_normal(key: Value, shape: Shape, dtype: DType = f32, start: Value 
 def multinomial(key: Value, logits: Value, count: Size) -> Value:
     """`count` i64 classes for each row of a matrix of logits. A logit that is not finite is never drawn."""
     wide = tensor.cast(tensor.select(tensor.abs_(logits) < math.inf, logits, -math.inf), dtype=f64)
-    running = algorithms.cumsum(softmax(wide, axes=[1]), axis=1)
+    running = scans.cumsum(softmax(wide, axes=[1]), axis=1)
     targets = random_uniform(key, (logits.shape[0], count), f64) * tensor.slice_axis(running, 1, logits.shape[1] - 1, 1)
-    return algorithms.searchsorted(running, targets, "right")
+    return sorting.searchsorted(running, targets, "right")

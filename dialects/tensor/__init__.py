@@ -37,7 +37,19 @@ from tfc.dialects.tensor.arithmetic import (
 )
 from tfc.dialects.tensor.basics import arange, assert_, assertion, constant, expect, expect_shape, iota, size
 from tfc.dialects.tensor.contraction import contract, matmul
-from tfc.dialects.tensor.derived import argmax, argmin, flatten, mean, move_axis, one_hot, tile
+from tfc.dialects.tensor.derived import (
+    argmax,
+    argmin,
+    bit_length,
+    equal_ranks,
+    flatten,
+    mean,
+    move_axis,
+    one_hot,
+    take_along_last,
+    tile,
+    unravel,
+)
 from tfc.dialects.tensor.einstein import einsum
 from tfc.dialects.tensor.elementwise import Elementwise, is_zero, uniform
 from tfc.dialects.tensor.functions import (
@@ -131,6 +143,7 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "bit_length",
     "bitcast",
     "broadcast",
     "broadcast_to",
@@ -146,6 +159,7 @@ __all__ = [
     "div",
     "einsum",
     "eq",
+    "equal_ranks",
     "erf",
     "erfc",
     "exp",
@@ -219,12 +233,14 @@ __all__ = [
     "sub",
     "subscript",
     "sum_to",
+    "take_along_last",
     "tan",
     "tanh",
     "tile",
     "transpose",
     "trunc",
     "uniform",
+    "unravel",
     "unwindow",
     "update",
     "update_row",

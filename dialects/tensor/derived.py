@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfc.dialects.core import OpDef, Size, Value, f16, f32, i64, product
-from tfc.dialects.tensor import arithmetic, basics, layout, reductions, shapes
+import numpy as np
+
+from tfc.dialects.core import Builder, OpDef, Size, Value, f16, f32, i64, product
+from tfc.dialects.tensor import arithmetic, basics, indexing, layout, reductions, shapes
 
 
 def mean(x: Value, axes: Sequence[int]) -> Value:
@@ -62,3 +64,28 @@ def move_axis(x: Value, source: int, destination: int) -> Value:
 
 def flatten(x: Value) -> Value:
     return layout.reshape(x, shape=[product(x.shape)])
+
+
+def unravel(offsets: Value, shape: Sequence[Size]) -> list[Value]:
+    """The index along each axis, for row-major offsets into a shape."""
+    coordinates: list[Value] = []
+    for size in reversed(shape[1:]):
+        divisor = arithmetic.maximum(offsets.builder.constant(size, offsets.dtype), 1)
+        offsets, coordinates = offsets // divisor, [offsets % divisor, *coordinates]
+    return [offsets, *coordinates] if shape else []
+
+
+def take_along_last(x: Value, indices: Value) -> Value:
+    """For each row of `x`, the elements that the same row of `indices` names."""
+    return indexing.gather(x, indices, axis=x.rank - 1, batch=x.rank - 1)
+
+
+def bit_length(builder: Builder, size: Size) -> Value:
+    powers = builder.constant(1 << np.arange(62, dtype=np.int64))
+    return reductions.reduce_sum(arithmetic.cast(powers <= size, dtype=i64), axes=[0])
+
+
+def equal_ranks(first: Value, second: Value) -> list[Value]:
+    """Two shapes, as vectors, with 1s in front of the shorter."""
+    rank = shapes.compute_size(first.builder, arithmetic.maximum, first.shape[0], second.shape[0])
+    return [indexing.pad(shape, [(rank - shape.shape[0], 0)], 1) for shape in (first, second)]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tfc.backends.numpy.interpreter import interpret
-from tfc.dialects import algorithms, tensor
+from tfc.dialects import scans, sorting, tensor
 from tfc.dialects.core import UNKNOWN, Builder, DType, Module, RunError, TensorType, VerifyError, parse_type, verify
 from tfc.lowering.expand import expand_all
 
@@ -84,15 +84,15 @@ def test_each_coordinate_is_checked():
 @pytest.mark.parametrize("size", [0, 1, 2, 7, 16, 37])
 def test_sorting_and_searching(size):
     x = RANDOM.choice(AWKWARD, (2, size))
-    np.testing.assert_array_equal(run(algorithms.argsort, x), np.argsort(x, kind="stable"))
+    np.testing.assert_array_equal(run(sorting.argsort, x), np.argsort(x, kind="stable"))
     for side in ("left", "right"):
-        found = run(lambda *xs, side=side: algorithms.searchsorted(*xs, side), np.sort(x[0]), AWKWARD)
+        found = run(lambda *xs, side=side: sorting.searchsorted(*xs, side), np.sort(x[0]), AWKWARD)
         np.testing.assert_array_equal(found, np.searchsorted(np.sort(x[0]), AWKWARD, side))
     whole = RANDOM.integers(-3, 4, size)
     for count in (size // 2, size):
-        found = run(lambda x, count=count: algorithms.top_indices(x, count), whole)
+        found = run(lambda x, count=count: sorting.top_indices(x, count), whole)
         np.testing.assert_array_equal(found, np.argsort(-whole, kind="stable")[:count])
-    firsts, groups = (run(lambda x, at=at: algorithms.unique(x)[at], whole) for at in (0, 1))
+    firsts, groups = (run(lambda x, at=at: sorting.unique(x)[at], whole) for at in (0, 1))
     assert whole[firsts].tolist() == list(dict.fromkeys(whole.tolist()))
     np.testing.assert_array_equal(whole[firsts][groups], whole)
 
@@ -100,9 +100,9 @@ def test_sorting_and_searching(size):
 @pytest.mark.parametrize(
     ("body", "reference"),
     [
-        (lambda x: algorithms.cumsum(x, axis=1), lambda x: np.cumsum(x, 1)),
-        (lambda x: algorithms.cumprod(x, axis=0), lambda x: np.cumprod(x, 0)),
-        (lambda x: algorithms.nonzero(tensor.flatten(x) > 0), lambda x: np.flatnonzero(x > 0)),
+        (lambda x: scans.cumsum(x, axis=1), lambda x: np.cumsum(x, 1)),
+        (lambda x: scans.cumprod(x, axis=0), lambda x: np.cumprod(x, 0)),
+        (lambda x: scans.nonzero(tensor.flatten(x) > 0), lambda x: np.flatnonzero(x > 0)),
         (lambda x: tensor.argmax(x, 1), lambda x: np.argmax(x, 1)),
         (lambda x: tensor.argmin(x, 0), lambda x: np.argmin(x, 0)),
         (lambda x: tensor.mean(x, [0]), lambda x: np.mean(x, 0)),

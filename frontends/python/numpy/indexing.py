@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfc.dialects import algorithms, tensor
+from tfc.dialects import scans, tensor
 from tfc.dialects.core import Shape, Size, Value, bool_, i64, product
 from tfc.frontends.python.context import current, refuse
 from tfc.frontends.python.dispatch import implements
@@ -36,7 +36,7 @@ def _width(item: Any) -> int:
 def _coordinates(mask: Value) -> list[Value]:
     if mask.constant is not None:
         return [lift(indices) for indices in np.nonzero(mask.constant)]
-    return algorithms.unravel(algorithms.nonzero(tensor.flatten(mask)), mask.shape)
+    return tensor.unravel(scans.nonzero(tensor.flatten(mask)), mask.shape)
 
 
 def _from_start(indices: Value, whole: Size) -> Value:
@@ -172,7 +172,7 @@ def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Tracer:
     rows, picks = (tensor.move_axis(value, axis, x.rank - 1) for value in (x, _from_start(at, x.shape[axis])))
     batch = [tensor.common_size(x.builder, *sizes) for sizes in zip(rows.shape[:-1], picks.shape[:-1])]
     rows, picks = (tensor.broadcast_to(value, (*batch, value.shape[-1])) for value in (rows, picks))
-    return Tracer(tensor.move_axis(algorithms.take_along_last(rows, picks), x.rank - 1, axis))
+    return Tracer(tensor.move_axis(tensor.take_along_last(rows, picks), x.rank - 1, axis))
 
 
 @implements(np.nonzero)
@@ -192,7 +192,7 @@ def argwhere(a: Any) -> Tracer:
 
 @implements(np.unravel_index)
 def unravel_index(indices: Any, shape: Any) -> tuple[Tracer, ...]:
-    return tuple(map(Tracer, algorithms.unravel(lift(indices, i64), [to_size(size) for size in shape])))
+    return tuple(map(Tracer, tensor.unravel(lift(indices, i64), [to_size(size) for size in shape])))
 
 
 @implements(np.bincount)

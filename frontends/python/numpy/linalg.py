@@ -65,9 +65,7 @@ def solve(a: Any, b: Any) -> Any:
     matrix, right = promote_arrays([_square(a), Tracer(inexact(b))])
     if right.rank == 1:
         return solve(Tracer(matrix), Tracer(right)[:, None])[..., 0]
-    batch = tensor.align(*(tensor.full(x.builder, x.shape[:-2], 0, x.dtype) for x in (matrix, right)))
-    shape = (batch[0] + batch[1]).shape
-    return Tracer(linalg.solve(*(tensor.broadcast_to(x, (*shape, *x.shape[-2:])) for x in (matrix, right))))
+    return Tracer(linalg.solve(*linalg.broadcast_stacks(matrix, right)))
 
 
 @implements(np.linalg.inv)
@@ -76,21 +74,14 @@ def inv(a: Any) -> Any:
     return solve(matrix, eye(matrix.shape[-1], dtype=matrix.dtype))
 
 
-def _pivots(a: Any) -> tuple[Any, Any]:
-    upper, sign = linalg.eliminate(_square(a).value)
-    return Tracer(linalg.diagonal(upper)), Tracer(sign)
-
-
 @implements(np.linalg.det)
 def det(a: Any) -> Any:
-    pivots, sign = _pivots(a)
-    return sign * np.prod(pivots, -1)
+    return Tracer(linalg.det(_square(a).value))
 
 
 @implements(np.linalg.slogdet)
 def slogdet(a: Any) -> SlogdetResult:
-    pivots, sign = _pivots(a)
-    return SlogdetResult(sign * np.prod(np.sign(pivots), -1), np.sum(np.log(abs(pivots)), -1))
+    return SlogdetResult(*map(Tracer, linalg.slogdet(_square(a).value)))
 
 
 @implements(np.linalg.cholesky)

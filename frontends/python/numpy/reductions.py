@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfc.dialects import algorithms, tensor
+from tfc.dialects import scans, tensor
 from tfc.dialects.core import OpDef, Value, bool_, f16, f32, i64, product, u64
 from tfc.frontends.python.dispatch import FUNCTIONS, UFUNC_METHODS, implements, public_name, unsupported
 from tfc.frontends.python.numpy.ufuncs import ELEMENTWISE
@@ -24,7 +24,7 @@ REDUCTIONS: dict[str, tensor.Reduction] = {
     "logical_or": tensor.reduce_max,
     "logical_and": tensor.reduce_min,
 }
-RUNNING: dict[str, OpDef] = {"add": algorithms.cumsum, "multiply": algorithms.cumprod}
+RUNNING: dict[str, OpDef] = {"add": scans.cumsum, "multiply": scans.cumprod}
 
 
 def _operand(ufunc: np.ufunc, a: Any, dtype: Any) -> Value:
@@ -67,7 +67,7 @@ def accumulate(ufunc: np.ufunc, a: Any, axis: Any = 0, dtype: Any = None) -> Tra
     x, axis = along(_operand(ufunc, a, dtype), axis)
     if ufunc.__name__ in RUNNING:
         return Tracer(RUNNING[ufunc.__name__](x, axis=axis))
-    return Tracer(algorithms.accumulate(ELEMENTWISE[f"{combine}imum"], tensor.identity(combine, x.dtype), x, axis))
+    return Tracer(scans.accumulate(ELEMENTWISE[f"{combine}imum"], tensor.identity(combine, x.dtype), x, axis))
 
 
 UFUNC_METHODS.update(reduce=reduce, accumulate=accumulate)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfc.dialects import algorithms, tensor
+from tfc.dialects import scans, sorting, tensor
 from tfc.dialects.core import Poly, Size, Value, i64, product
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import FUNCTIONS, implements
@@ -168,9 +168,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Tracer:
     if np.ndim(repeats):
         counts = tensor.broadcast_to(lift(repeats, i64), [x.shape[axis]])
         places = tensor.arange(x.builder, tensor.reduce_sum(counts, axes=[0]))
-        return Tracer(
-            tensor.gather(x, algorithms.searchsorted(algorithms.cumsum(counts, axis=0), places, "right"), axis=axis)
-        )
+        return Tracer(tensor.gather(x, sorting.searchsorted(scans.cumsum(counts, axis=0), places, "right"), axis=axis))
     before, count, after = x.shape[: axis + 1], to_size(repeats), x.shape[axis + 1 :]
     spread = tensor.broadcast_to(tensor.expand_dims(x, axis + 1), (*before, count, *after))
     return Tracer(tensor.reshape(spread, shape=(*before[:-1], before[-1] * count, *after)))

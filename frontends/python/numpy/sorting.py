@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfc.dialects import algorithms, tensor
+from tfc.dialects import sorting, tensor
 from tfc.frontends.python.dispatch import implements
 from tfc.frontends.python.numpy.indexing import take_along_axis
 from tfc.frontends.python.operands import along, choose, inexact, lift, promote_arrays
@@ -18,7 +18,7 @@ from tfc.frontends.python.tracer import Tracer
 def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Tracer:
     """Every kind of sort is stable."""
     x, axis = along(lift(a), axis)
-    order = algorithms.argsort(tensor.move_axis(x, axis, x.rank - 1))
+    order = sorting.argsort(tensor.move_axis(x, axis, x.rank - 1))
     return Tracer(tensor.move_axis(order, x.rank - 1, axis))
 
 
@@ -41,7 +41,7 @@ def median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 def searchsorted(a: Any, v: Any, side: str = "left") -> Tracer:
     choose("side", side, "left", "right")
     table, values = promote_arrays([a, v])
-    return Tracer(tensor.reshape(algorithms.searchsorted(table, tensor.flatten(values), side), shape=values.shape))
+    return Tracer(tensor.reshape(sorting.searchsorted(table, tensor.flatten(values), side), shape=values.shape))
 
 
 @implements(np.interp)

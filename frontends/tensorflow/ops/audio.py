@@ -6,9 +6,9 @@ import math
 
 from tfc.dialects import nn, tensor
 from tfc.dialects.core import Size, Value, f32, f64
-from tfc.frontends.tensorflow.ops.fourier import transform
+from tfc.dialects.signal import transform
+from tfc.dialects.signal.pairs import from_real
 from tfc.frontends.tensorflow.ops.layers import ranked
-from tfc.frontends.tensorflow.ops.pairs import from_real
 from tfc.frontends.tensorflow.ops.registry import Node, converts
 
 QUIETEST = 1e-12

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from tfc.dialects import ad, algorithms, scf, tensor
+from tfc.dialects import ad, scf, sorting, tensor
 from tfc.dialects.core import Operand, Size, Value, as_size, f32, i32, i64
 from tfc.frontends.tensorflow.ops.layers import counted, ranked
 from tfc.frontends.tensorflow.ops.registry import Node, converts
@@ -23,10 +23,10 @@ def _overlaps(boxes: Value, best: Value) -> Value:
     common = area = boxes.builder.constant(1, boxes.dtype)
     for ends in (corners[::2], corners[1::2]):
         low, high = tensor.minimum(*ends), tensor.maximum(*ends)
-        best_low, best_high = (algorithms.take_along_last(end, best) for end in (low, high))
+        best_low, best_high = (tensor.take_along_last(end, best) for end in (low, high))
         common = common * tensor.maximum(tensor.minimum(high, best_high) - tensor.maximum(low, best_low), 0)
         area = area * (high - low)
-    best_area = algorithms.take_along_last(area, best)
+    best_area = tensor.take_along_last(area, best)
     return tensor.select((area > 0) & (best_area > 0), common / (area + best_area - common), 0)
 
 
@@ -117,7 +117,7 @@ def _select_by_class(node: Node) -> list[Value]:
         flat = tensor.reshape(values, shape=[batch, classes * room, *values.shape[3:]])
         return tensor.pad(flat, [(0, total * (axis == 1)) for axis in range(flat.rank)], fill)
 
-    order = algorithms.top_indices(pooled(picked, OUT), total)
+    order = sorting.top_indices(pooled(picked, OUT), total)
     best, corners = (
         tensor.gather(values, order, axis=1, batch=1)
         for values in (pooled(picked, OUT), pooled(tensor.gather(boxes, indices, axis=2, batch=2), 0))

@@ -9,8 +9,9 @@ from typing import Any
 
 from tfc.dialects import tensor
 from tfc.dialects.core import Value, f32, f64
+from tfc.dialects.signal.pairs import conjugate, each, from_real, multiply, turn
 from tfc.frontends.tensorflow.ops import arithmetic, blocks, gathering, matrices, reductions, segments, shapes, slicing  # noqa: F401
-from tfc.frontends.tensorflow.ops.pairs import conjugate, each, from_real, multiply, pair, turn
+from tfc.frontends.tensorflow.ops.pairs import pair
 from tfc.frontends.tensorflow.ops.registry import CONVERTERS, Complex, Converter, Node, converts
 
 PART_TYPES = {"complex64": f32, "complex128": f64}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from tfc.dialects import ad, algorithms, nn, scf, tensor
+from tfc.dialects import ad, nn, scans, scf, tensor
 from tfc.dialects.core import Size, Value, as_size, i64
 from tfc.frontends.tensorflow.ops.layers import ranked
 from tfc.frontends.tensorflow.ops.registry import Node, converts
@@ -31,10 +31,10 @@ def _decode_greedily(node: Node) -> list[Value]:
     if node.attr("merge_repeated", False):
         is_kept &= tensor.ne(best, _shifted(best, 1, -1))
     kept, counts = (
-        algorithms.nonzero(tensor.flatten(is_kept)),
-        algorithms.cumsum(tensor.cast(is_kept, dtype=i64), axis=1),
+        scans.nonzero(tensor.flatten(is_kept)),
+        scans.cumsum(tensor.cast(is_kept, dtype=i64), axis=1),
     )
-    rows, columns = algorithms.unravel(kept, best.shape)[0], tensor.gather(tensor.flatten(counts), kept) - 1
+    rows, columns = tensor.unravel(kept, best.shape)[0], tensor.gather(tensor.flatten(counts), kept) - 1
     shape = tensor.stack([builder.size(batch), tensor.maximum(tensor.reduce_max(counts, axes=[0, 1]), 0)])
     cost = -tensor.reduce_sum(tensor.select(is_used, tensor.reduce_max(scores, axes=[2]), 0), axes=[1])
     return [
@@ -51,7 +51,7 @@ def _dense_labels(node: Node, batch: Size, blank: Size) -> tuple[Value, Value]:
     values, nothing = tensor.cast(ranked(node, 2, 1), dtype=i64), tensor.full(builder, [batch], 0, i64)
     given = tensor.scatter(nothing, tensor.full(builder, rows.shape, 1, i64), rows, combine="add")
     longest = as_size(tensor.maximum(tensor.reduce_max(given, axes=[0]), 0))
-    columns = tensor.arange(builder, rows.shape[0]) - tensor.gather(algorithms.cumsum(given, axis=0) - given, rows)
+    columns = tensor.arange(builder, rows.shape[0]) - tensor.gather(scans.cumsum(given, axis=0) - given, rows)
     blanks = tensor.broadcast_to(builder.size(blank), [batch * longest])
     flat = tensor.scatter(blanks, tensor.minimum(values, blank), rows * longest + columns)
     labels = tensor.reshape(flat, shape=[batch, longest])
@@ -72,9 +72,7 @@ def _log_likelihood(logits: Value, lengths: Value, labels: Value, counts: Value)
 
     def advance(time: Value, paths: Value) -> list[Value]:
         ways = [paths, _shifted(paths, 1, NEVER), tensor.select(may_skip, _shifted(paths, 2, NEVER), NEVER)]
-        longer = nn.logsumexp(tensor.stack(ways), axes=[0]) + algorithms.take_along_last(
-            tensor.row(chances, time), states
-        )
+        longer = nn.logsumexp(tensor.stack(ways), axes=[0]) + tensor.take_along_last(tensor.row(chances, time), states)
         return [tensor.select(tensor.expand_dims(time < lengths, 1), tensor.maximum(longer, NEVER), paths)]
 
     start = tensor.select(is_start, tensor.full(builder, states.shape, 0, logits.dtype), NEVER)

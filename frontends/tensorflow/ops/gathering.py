@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from tfc.dialects import algorithms, tensor
+from tfc.dialects import scans, tensor
 from tfc.dialects.core import Size, Value, as_size, bool_, i64, product
 from tfc.frontends.tensorflow.ops import operands
 from tfc.frontends.tensorflow.ops.operands import expands, from_sizes, is_symbolic
@@ -66,7 +66,7 @@ def _scatter_nd(node: Node, x: Value, indices: Value, values: Value, combine: st
         indices = tensor.expand_dims(indices, 1)  # TensorFlow reads a vector as a column.
     target, found, inside = _addressed(node, x, indices)
     if inside:
-        kept = algorithms.nonzero(tensor.flatten(inside))
+        kept = scans.nonzero(tensor.flatten(inside))
         found = [tensor.gather(tensor.flatten(at), kept) for at in found]
         values = tensor.gather(merge_leading(values, inside.rank), kept)
     return tensor.reshape(tensor.scatter_nd(target, found, values, combine), shape=x.shape)
@@ -101,7 +101,7 @@ def _partition(node: Node, x: Value, partitions: Value) -> list[Value]:
     count, flat = node.attr("num_partitions"), tensor.flatten(partitions)
     tensor.assert_(tensor.all_((flat >= 0) & (flat < count)), f"a partition is out of range for {count} of them")
     rows = merge_leading(tensor.expect_shape(x, partitions.shape), partitions.rank)
-    return [tensor.gather(rows, algorithms.nonzero(tensor.eq(flat, number))) for number in range(count)]
+    return [tensor.gather(rows, scans.nonzero(tensor.eq(flat, number))) for number in range(count)]
 
 
 def span_of(indices: Value) -> Size:
@@ -137,11 +137,11 @@ def _unravel(node: Node, offsets: Value, dimensions: Value) -> Value:
     if not shape:
         node.refuse("input 1 must hold at least one size")
     tensor.assert_(tensor.all_(offsets < product(shape)), "an index is out of range for the size {}", product(shape))
-    return tensor.stack(algorithms.unravel(offsets, shape))
+    return tensor.stack(tensor.unravel(offsets, shape))
 
 
 @expands("Where")
 def _where(node: Node, x: Value) -> Value:
     operands.require_rank(node, x, 1)
-    offsets = algorithms.nonzero(tensor.flatten(tensor.cast(x, dtype=bool_)))
-    return tensor.stack(algorithms.unravel(offsets, x.shape), 1)
+    offsets = scans.nonzero(tensor.flatten(tensor.cast(x, dtype=bool_)))
+    return tensor.stack(tensor.unravel(offsets, x.shape), 1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfc.dialects import tensor
+from tfc.dialects import linalg, tensor
 from tfc.dialects.core import Size, Value, f32, i64, product
 from tfc.frontends.tensorflow.ops import operands
 from tfc.frontends.tensorflow.ops.operands import expands, require_rank, scalar
@@ -51,15 +51,10 @@ def _cross(node: Node, x: Value, y: Value) -> Value:
     return tensor.stack([a[at - 2] * b[at - 1] - a[at - 1] * b[at - 2] for at in range(3)], x.rank - 1)
 
 
-def grid(node: Node, rows: Size, columns: Size) -> tuple[Value, Value]:
-    """The row and the column of each element of a matrix."""
-    return tensor.positions(node.builder, rows, 0, 2), tensor.arange(node.builder, columns)
-
-
 @expands("MatrixBandPart", "BatchMatrixBandPart")
 def _band(node: Node, x: Value, below: Value, above: Value) -> Value:
     require_rank(node, x, 2)
-    row, column = grid(node, *x.shape[-2:])
+    row, column = linalg.grid(node.builder, *x.shape[-2:])
     for distance, given in ((row - column, below), (column - row, above)):
         limit = tensor.cast(scalar(node, given), dtype=i64)
         if limit.constant is None or limit.constant >= 0:
@@ -80,67 +75,26 @@ def _tensor_diagonal(node: Node, x: Value) -> Value:
     return tensor.reshape(tensor.einsum("ii->i", square), shape=shape)
 
 
-class _Band:
-    """The diagonals from `high` down to `low`, and how they pack into rows as long as the longest."""
-
-    def __init__(self, node: Node, offsets: Value | None) -> None:
-        listed = operands.integers(node, offsets) if offsets else [0]
-        if len(listed) not in (1, 2) or listed[0] > listed[-1]:
-            node.refuse(f"expected one diagonal's offset, or the lowest and the highest, found {listed}")
-        self.node, self.low, self.high = node, listed[0], listed[-1]
-        self.count = self.high - self.low + 1
-        alignment = operands.option(node, "align", ALIGNMENTS, "RIGHT_LEFT" if "V3" in node.op else "LEFT_LEFT")
-        self.right_above, self.right_below = (side == "RIGHT" for side in alignment.split("_"))
-
-    def longest(self, rows: Size, columns: Size) -> Size:
-        limits = rows + min(self.high, 0), columns - max(self.low, 0)
-        return tensor.compute_size(self.node.builder, tensor.minimum, *limits)
-
-    def padding(self, offset: Value, rows: Size, columns: Size) -> Value | int:
-        """How many places come before the first element of the diagonal at each offset."""
-        if self.count == 1:
-            return 0
-        length = tensor.minimum(tensor.minimum(offset, 0) + rows, tensor.sub(columns, tensor.maximum(offset, 0)))
-        is_right = ((offset < 0) | self.right_above) & ((offset > 0) | self.right_below)
-        return tensor.select(is_right, tensor.sub(self.longest(rows, columns), length), 0)
-
-    def read(self, x: Value, fill: Value | int) -> Value:
-        rows, columns = x.shape[-2:]
-        which, place = grid(self.node, self.count, self.longest(rows, columns))
-        offset = self.high - which
-        place = place - self.padding(offset, rows, columns)
-        row, column = place - tensor.minimum(offset, 0), place + tensor.maximum(offset, 0)
-        packed = _pick(x, row, column, (place >= 0) & (row < rows) & (column < columns), fill)
-        return tensor.squeeze(packed, x.rank - 2) if self.count == 1 else packed
-
-    def write(self, diagonals: Value, rows: Size, columns: Size, others: Value | int) -> Value:
-        require_rank(self.node, diagonals, 1 if self.count == 1 else 2)
-        packed = tensor.expand_dims(diagonals, diagonals.rank - 1) if self.count == 1 else diagonals
-        packed = tensor.expect_shape(packed, [*packed.shape[:-2], self.count, self.longest(rows, columns)])
-        row, column = grid(self.node, rows, columns)
-        offset = column - row
-        if self.low == self.high == 0 and rows == columns:
-            return tensor.select(tensor.eq(offset, 0), packed, others)
-        place = tensor.minimum(row, column) + self.padding(offset, rows, columns)
-        return _pick(packed, self.high - offset, place, (offset >= self.low) & (offset <= self.high), others)
-
-
-def _pick(x: Value, row: Value, column: Value, is_inside: Value, others: Value | int) -> Value:
-    flat = tensor.reshape(x, shape=[*x.shape[:-2], product(x.shape[-2:])])
-    picked = tensor.gather(flat, tensor.select(is_inside, row * x.shape[-1] + column, 0), axis=x.rank - 2)
-    return tensor.select(is_inside, picked, others)
+def _diagonals(node: Node, offsets: Value | None, packed: Value | None = None) -> linalg.Band:
+    listed = operands.integers(node, offsets) if offsets else [0]
+    if len(listed) not in (1, 2) or listed[0] > listed[-1]:
+        node.refuse(f"expected one diagonal's offset, or the lowest and the highest, found {listed}")
+    if packed:
+        require_rank(node, packed, 1 if listed[0] == listed[-1] else 2)
+    alignment = operands.option(node, "align", ALIGNMENTS, "RIGHT_LEFT" if "V3" in node.op else "LEFT_LEFT")
+    return linalg.Band(node.builder, listed[0], listed[-1], *(side == "RIGHT" for side in alignment.split("_")))
 
 
 @expands("MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3", "BatchMatrixDiagPart")
 def _read_diagonals(node: Node, x: Value, offsets: Value | None = None, fill: Value | None = None) -> Value:
     require_rank(node, x, 2)
-    return _Band(node, offsets).read(x, scalar(node, fill) if fill else 0)
+    return _diagonals(node, offsets).read(x, scalar(node, fill) if fill else 0)
 
 
 @expands("MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3", "BatchMatrixSetDiag")
 def _set_diagonals(node: Node, x: Value, diagonals: Value, offsets: Value | None = None) -> Value:
     require_rank(node, x, 2)
-    return _Band(node, offsets).write(diagonals, x.shape[-2], x.shape[-1], x)
+    return _diagonals(node, offsets, diagonals).write(diagonals, x.shape[-2], x.shape[-1], x)
 
 
 @expands("MatrixDiag", "BatchMatrixDiag")
@@ -151,8 +105,7 @@ def _diagonal_matrix(node: Node, diagonal: Value) -> Value:
 @expands("MatrixDiagV2", "MatrixDiagV3")
 def _banded_matrix(node: Node, diagonals: Value, offsets: Value, height: Value, width: Value, fill: Value) -> Value:
     """A size of -1 is the least that fits. If both are, the matrix is square."""
-    require_rank(node, diagonals, 1)
-    band, builder, length = _Band(node, offsets), node.builder, diagonals.shape[-1]
+    band, builder, length = _diagonals(node, offsets, diagonals), node.builder, diagonals.shape[-1]
     rows, columns = operands.size(node, height), operands.size(node, width)
     below, above = -min(band.high, 0), max(band.low, 0)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfc.dialects import algorithms, nn, tensor
+from tfc.dialects import nn, tensor
 from tfc.dialects.core import Shape, Value, i64, product
 from tfc.frontends.tensorflow.ops.layers import along, counted, padding, ranked
 from tfc.frontends.tensorflow.ops.registry import Node, converts
@@ -73,7 +73,7 @@ def _max_pool_with_indices(node: Node) -> list[Value]:
     pooled = nn.max_pool(x, windows)
     places = tensor.cast(nn.first_maxima(x, pooled, windows), dtype=i64)
     unmoved = [tensor.positions(node.builder, size, axis, 4) for axis, size in enumerate(pooled.shape)]
-    index = windows.spread(algorithms.unravel(places, [x.shape[axis] for axis in windows.axes]), unmoved)
+    index = windows.spread(tensor.unravel(places, [x.shape[axis] for axis in windows.axes]), unmoved)
     offsets = tensor.zeros_like(places)
     for axis in range(_first_indexed_axis(node), 4):
         offsets = offsets * x.shape[axis] + index[axis]
@@ -95,5 +95,5 @@ def _unpool(node: Node) -> Value:
 
 @converts("MaxPoolGradGradWithArgmax")
 def _pick(node: Node) -> Value:
-    picked = algorithms.take_along_last(_indexed_rows(node, 1), _indexed_rows(node, 2))
+    picked = tensor.take_along_last(_indexed_rows(node, 1), _indexed_rows(node, 2))
     return tensor.reshape(picked, shape=node.inputs[2].shape)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from tfc.dialects import ad, algorithms, nn, tensor
+from tfc.dialects import ad, nn, sorting, tensor
 from tfc.dialects.core import DType, Shape, Value, f32, i32, i64, u64
 from tfc.frontends.tensorflow.ops.layers import counted, ranked
 from tfc.frontends.tensorflow.ops.registry import Node, converts
@@ -85,7 +85,7 @@ def _multinomial(node: Node) -> Value:
 @converts("RandomShuffle")
 def _shuffle(node: Node) -> Value:
     x: Value = node.inputs[0]
-    return tensor.gather(x, algorithms.argsort(nn.random_bits(node.draw_key(), x.shape[:1], u64))) if x.rank else x
+    return tensor.gather(x, sorting.argsort(nn.random_bits(node.draw_key(), x.shape[:1], u64))) if x.rank else x
 
 
 @converts("StatelessRandomGetKeyCounter", outputs=("key", "counter"))

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from tfc.dialects import algorithms, tensor
+from tfc.dialects import scans, tensor
 from tfc.dialects.core import Shape, Size, Value, as_size, i64
 from tfc.frontends.tensorflow.ops.operands import axis_of, element_type, expands, from_front, sizes
 from tfc.frontends.tensorflow.ops.registry import Node
@@ -41,7 +41,7 @@ def _reduce(node: Node, x: Value, axes: Value) -> Value:
 
 def _unstretched_shape(x: Value, axes: Value) -> Shape | None:
     """If the axes are those of a broadcast over the leading axes of `x`: the shape that was broadcast."""
-    stretched = axes.made_by(algorithms.stretched_axes)
+    stretched = axes.made_by(scans.stretched_axes)
     if not stretched or not all(shape.shape[0] in range(x.rank + 1) for shape in stretched.operands):
         return None
     own, other = map(tensor.sizes_of, stretched.operands)
@@ -64,13 +64,13 @@ def _reduce_at_run_time(node: Node, reducer: Reducer, x: Value, axes: Value) -> 
     reduced = reducer(tensor.reshape(x, shape=split), axes=range(0, len(split), 2))
     if keeps:
         return reduced
-    kept = tensor.gather(tensor.size_vector(builder, x.shape), algorithms.nonzero(~listed))
+    kept = tensor.gather(tensor.size_vector(builder, x.shape), scans.nonzero(~listed))
     return tensor.reshape(reduced, shape=tensor.sizes_of(tensor.expect(kept, axis=0, size=x.rank - count)))
 
 
 @expands("BroadcastGradientArgs", outputs=("r0", "r1"))
 def _broadcast_gradient_axes(node: Node, first: Value, second: Value) -> list[Value]:
-    return [algorithms.stretched_axes(first, second), algorithms.stretched_axes(second, first)]
+    return [scans.stretched_axes(first, second), scans.stretched_axes(second, first)]
 
 
 @expands("ArgMax", "ArgMin")
@@ -87,9 +87,9 @@ def _log_add_exp(x: Value, y: Value) -> Value:
 
 
 SCANS: dict[str, tuple[Reducer, float]] = {
-    "Cumprod": (algorithms.cumprod, 1),
-    "Cumsum": (algorithms.cumsum, 0),
-    "CumulativeLogsumexp": (partial(algorithms.accumulate, _log_add_exp, -math.inf), -math.inf),
+    "Cumprod": (scans.cumprod, 1),
+    "Cumsum": (scans.cumsum, 0),
+    "CumulativeLogsumexp": (partial(scans.accumulate, _log_add_exp, -math.inf), -math.inf),
 }
 
 

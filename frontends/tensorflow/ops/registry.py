@@ -9,19 +9,12 @@ from typing import Any, NoReturn
 
 from tfc.dialects import tensor
 from tfc.dialects.core import Builder, LoadError, Location, Shape, Value
+from tfc.dialects.signal.pairs import Complex as Complex
 
 REQUIRED: Any = object()
 
 MAX_LISTED = 2**14
 """How many outputs a node may have, and how many sizes or axes an input may list."""
-
-
-@dataclass(frozen=True)
-class Complex:
-    """A complex tensor, as two real ones of one shape."""
-
-    real: Value
-    imag: Value
 
 
 @dataclass

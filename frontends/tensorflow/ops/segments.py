@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tfc.dialects import algorithms, tensor
+from tfc.dialects import scans, tensor
 from tfc.dialects.core import Size, Value, as_size, f64, i32, i64
 from tfc.frontends.tensorflow.ops import operands
 from tfc.frontends.tensorflow.ops.gathering import along_rows, span_of
@@ -70,7 +70,7 @@ def _sparse_gradient(node: Node, dy: Value, indices: Value, ids: Value, count: V
 
 @expands(*(f"SparseSegment{name}GradV2" for name in AVERAGES), outputs=("output", "sorted_unique_indices"))
 def _sparse_gradient_rows(node: Node, dy: Value, indices: Value, ids: Value, count: Value) -> list[Value]:
-    used = algorithms.nonzero(_populations(indices, operands.size(node, count), 1) > 0)
+    used = scans.nonzero(_populations(indices, operands.size(node, count), 1) > 0)
     return [
         tensor.gather(_sparse_gradient(node, dy, indices, ids, count), used),
         tensor.cast(used, dtype=indices.dtype),

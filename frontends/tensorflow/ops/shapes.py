@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfc.dialects import algorithms, tensor
+from tfc.dialects import tensor
 from tfc.dialects.core import Builder, Poly, Size, Value, as_size, i32, i64, product
 from tfc.dialects.core.sizes import divide_exactly
 from tfc.frontends.tensorflow.ops import operands
@@ -103,7 +103,7 @@ def _broadcast_to(node: Node, x: Value, shape: Value) -> Value:
 @expands("BroadcastArgs")
 def _broadcast_shapes(node: Node, first: Value, second: Value) -> Value:
     if not (first.type.leaf.is_static and second.type.leaf.is_static) and first.rank == second.rank == 1:
-        first, second = algorithms.equal_ranks(first, second)
+        first, second = tensor.equal_ranks(first, second)
         fits = tensor.eq(first, second) | tensor.eq(first, 1) | tensor.eq(second, 1)
         tensor.assert_(tensor.all_(fits), "the shapes do not broadcast together")
         return tensor.meet(first, second)

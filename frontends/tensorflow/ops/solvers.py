@@ -8,7 +8,6 @@ from tfc.dialects import linalg, tensor
 from tfc.dialects.core import Value
 from tfc.frontends.tensorflow.ops.gathering import along_rows
 from tfc.frontends.tensorflow.ops.layers import with_slope_of
-from tfc.frontends.tensorflow.ops.matrices import grid
 from tfc.frontends.tensorflow.ops.operands import expands, require_rank
 from tfc.frontends.tensorflow.ops.registry import Node
 
@@ -22,9 +21,7 @@ def _square(node: Node, x: Value) -> Value:
 def _system(node: Node, a: Value, b: Value) -> list[Value]:
     """The matrices and the right-hand sides, in stacks of one shape."""
     require_rank(node, b, 2)
-    sides = _square(node, a), b
-    stack = tensor.add(*tensor.align(*(tensor.full(node.builder, x.shape[:-2], 0, a.dtype) for x in sides))).shape
-    return [tensor.broadcast_to(x, [*stack, *x.shape[-2:]]) for x in sides]
+    return linalg.broadcast_stacks(_square(node, a), b)
 
 
 @expands("MatrixSolve", "BatchMatrixSolve")
@@ -46,23 +43,19 @@ def _invert(node: Node, a: Value) -> Value:
 
 @expands("MatrixDeterminant", "BatchMatrixDeterminant")
 def _determinant(node: Node, a: Value) -> Value:
-    upper, sign = linalg.eliminate(_square(node, a))
-    return sign * tensor.reduce_prod(linalg.diagonal(upper), axes=[sign.rank])
+    return linalg.det(_square(node, a))
 
 
 @expands("LogMatrixDeterminant", outputs=("sign", "log_abs_determinant"))
-def _log_determinant(node: Node, a: Value) -> list[Value]:
-    upper, sign = linalg.eliminate(_square(node, a))
-    pivots, axes = linalg.diagonal(upper), [sign.rank]
-    logarithm = tensor.reduce_sum(tensor.log(tensor.abs_(pivots)), axes=axes)
-    return [sign * tensor.reduce_prod(tensor.sign(pivots), axes=axes), logarithm]
+def _log_determinant(node: Node, a: Value) -> tuple[Value, Value]:
+    return linalg.slogdet(_square(node, a))
 
 
 @expands("Cholesky", "BatchCholesky")
 def _cholesky(node: Node, a: Value) -> Value:
     """The gradient is symmetric, and a matrix that is not positive definite gives a triangle of NaN."""
     a = _square(node, a)
-    in_triangle = tensor.ge(*grid(node, *a.shape[-2:]))
+    in_triangle = tensor.ge(*linalg.grid(node.builder, *a.shape[-2:]))
     lower = tensor.select(in_triangle, a, 0)
     mean = tensor.select(tensor.abs_(a) < math.inf, a, 0) / 2
     factor = linalg.cholesky(with_slope_of(mean + linalg.transposed(mean), lower))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from tfc.dialects import algorithms, scf, tensor
-from tfc.dialects.core import Value, bool_, i32, i64, product
+from tfc.dialects import scans, sorting, tensor
+from tfc.dialects.core import Value, i32
 from tfc.frontends.tensorflow.ops import operands
 from tfc.frontends.tensorflow.ops.operands import element_type, expands, require_rank
 from tfc.frontends.tensorflow.ops.registry import Node
@@ -14,8 +14,8 @@ from tfc.frontends.tensorflow.ops.registry import Node
 @expands("TopK", "TopKV2", outputs=("values", "indices"))
 def _top(node: Node, x: Value, count: Value | None = None) -> list[Value]:
     require_rank(node, x, 1)
-    indices = algorithms.top_indices(x, operands.size(node, count) if count else node.attr("k"))
-    return [algorithms.take_along_last(x, indices), tensor.cast(indices, dtype=element_type(node, "index_type", i32))]
+    indices = sorting.top_indices(x, operands.size(node, count) if count else node.attr("k"))
+    return [tensor.take_along_last(x, indices), tensor.cast(indices, dtype=element_type(node, "index_type", i32))]
 
 
 @expands("ApproxTopK", outputs=("values", "indices"))
@@ -24,8 +24,8 @@ def _approximate_top(node: Node, x: Value) -> list[Value]:
         node.refuse("the attribute 'aggregate_to_topk' must be true")
     axis, last = operands.from_front(node, node.attr("reduction_dimension", -1), x.rank), x.rank - 1
     rows = tensor.move_axis(x, axis, last)
-    indices = algorithms.top_indices(rows if node.attr("is_max_k", True) else -rows, node.attr("k"))
-    found = algorithms.take_along_last(rows, indices), tensor.cast(indices, dtype=i32)
+    indices = sorting.top_indices(rows if node.attr("is_max_k", True) else -rows, node.attr("k"))
+    found = tensor.take_along_last(rows, indices), tensor.cast(indices, dtype=i32)
     return [tensor.move_axis(part, last, axis) for part in found]
 
 
@@ -34,7 +34,7 @@ def _nth_element(node: Node, x: Value, position: Value) -> Value:
     require_rank(node, x, 1)
     last, place = x.rank - 1, operands.size(node, position)
     place = x.shape[last] - 1 - place if node.attr("reverse", False) else place
-    found = algorithms.take_along_last(x, tensor.slice_axis(algorithms.argsort(x), last, place, 1))
+    found = tensor.take_along_last(x, tensor.slice_axis(sorting.argsort(x), last, place, 1))
     # As a reduction, the elements that tie share the gradient.
     ties = tensor.eq(x, found) | (tensor.ne(x, x) & tensor.ne(found, found))
     return tensor.reduce_max(tensor.select(ties, x, tensor.identity("max", x.dtype)), axes=[last])
@@ -43,7 +43,7 @@ def _nth_element(node: Node, x: Value, position: Value) -> Value:
 @expands("LowerBound", "UpperBound")
 def _search(node: Node, rows: Value, values: Value) -> Value:
     require_rank(node, rows, 2, exactly=True)
-    found = algorithms.searchsorted(rows, values, "left" if node.op == "LowerBound" else "right")
+    found = sorting.searchsorted(rows, values, "left" if node.op == "LowerBound" else "right")
     return tensor.cast(found, dtype=element_type(node, "out_type", i32))
 
 
@@ -51,18 +51,8 @@ def _search(node: Node, rows: Value, values: Value) -> Value:
 def _bucketize(node: Node, x: Value) -> Value:
     boundaries = node.builder.constant(np.array(node.attr("boundaries"), np.float32))
     dtype = x.dtype if x.dtype.is_float else boundaries.dtype
-    found = algorithms.searchsorted(tensor.cast(boundaries, dtype=dtype), tensor.cast(x, dtype=dtype), "right")
+    found = sorting.searchsorted(tensor.cast(boundaries, dtype=dtype), tensor.cast(x, dtype=dtype), "right")
     return tensor.cast(found, dtype=i32)
-
-
-def _row_labels(rows: Value) -> Value:
-    """A number for each row of a matrix, equal where the rows are. It is refined one column at a time."""
-    builder, (count, width) = rows.builder, rows.shape
-
-    def refine(column: Value, labels: Value) -> list[Value]:
-        return [algorithms.unique(labels * count + algorithms.unique(tensor.row(rows, column, 1))[1])[1]]
-
-    return scf.for_(builder.size(0), builder.size(width), [tensor.full(builder, [count], 0, i64)], refine)[0]
 
 
 @expands("Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2", outputs=("y", "idx", "count"))
@@ -72,29 +62,15 @@ def _unique(node: Node, x: Value, axes: Value | None = None) -> list[Value]:
         axis = operands.axis_of(node, axes, x.rank)
     else:
         require_rank(node, x, 1, exactly=True)
-    others = product(size for at, size in enumerate(x.shape) if at != axis)
-    rows = tensor.reshape(tensor.move_axis(x, axis, 0), shape=[x.shape[axis], others])
-    firsts, groups = algorithms.unique(x if x.rank == 1 else _row_labels(rows))
+    firsts, groups = sorting.unique_slices(x, axis)
+    numbers = [groups, sorting.populations(groups, firsts.shape[0])] if "Counts" in node.op else [groups]
     dtype = element_type(node, "out_idx", i32)
-    results = [tensor.gather(x, firsts, axis=axis), tensor.cast(groups, dtype=dtype)]
-    if "Counts" in node.op:
-        zeros, ones = (
-            tensor.full(node.builder, firsts.shape, 0, dtype),
-            tensor.full(node.builder, groups.shape, 1, dtype),
-        )
-        results.append(tensor.scatter(zeros, ones, groups, combine="add"))
-    return results
+    return [tensor.gather(x, firsts, axis=axis), *(tensor.cast(part, dtype=dtype) for part in numbers)]
 
 
 @expands("ListDiff", outputs=("out", "idx"))
 def _difference(node: Node, x: Value, removed: Value) -> list[Value]:
     for vector in (x, removed):
         require_rank(node, vector, 1, exactly=True)
-    if x.constant is not None and removed.constant is not None:
-        # Gradients work out axes this way, and so need a constant.
-        is_absent = node.builder.constant(~np.isin(x.constant, removed.constant), bool_)
-    else:
-        ordered = tensor.gather(removed, algorithms.argsort(removed))
-        is_absent = tensor.eq(*(algorithms.searchsorted(ordered, x, side) for side in ("left", "right")))
-    kept = algorithms.nonzero(is_absent)
+    kept = scans.nonzero(~sorting.is_in(x, removed))
     return [tensor.gather(x, kept), tensor.cast(kept, dtype=element_type(node, "out_idx", i32))]

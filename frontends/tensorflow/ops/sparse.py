@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfc.dialects import algorithms, tensor
+from tfc.dialects import scans, sorting, tensor
 from tfc.dialects.core import Size, Value, as_size, bool_, i64
 from tfc.frontends.tensorflow.ops import operands
 from tfc.frontends.tensorflow.ops.operands import expands, require_rank, scalar
@@ -69,20 +69,20 @@ def _times_dense(node: Node, indices: Value, values: Value, shape: Value, dense:
 def _reshape(node: Node, indices: Value, shape: Value, target: Value) -> list[Value]:
     columns, sizes = _columns(node, indices, shape)
     wanted = reshape(tensor.full(node.builder, sizes, 0, i64), operands.sizes(node, target)).shape
-    moved = algorithms.unravel(tensor.flat_indices(columns, sizes), wanted)
+    moved = tensor.unravel(tensor.flat_indices(columns, sizes), wanted)
     return [tensor.stack(moved, 1), tensor.size_vector(node.builder, wanted)]
 
 
 @expands("SparseReorder", outputs=("output_indices", "output_values"))
 def _reorder(node: Node, indices: Value, values: Value, shape: Value) -> list[Value]:
-    order = algorithms.argsort(tensor.flat_indices(*_columns(node, indices, shape)))
+    order = sorting.argsort(tensor.flat_indices(*_columns(node, indices, shape)))
     return [tensor.gather(indices, order), tensor.gather(values, order)]
 
 
 @expands("SparseSlice", outputs=("output_indices", "output_values", "output_shape"))
 def _slice(node: Node, indices: Value, values: Value, shape: Value, start: Value, counts: Value) -> list[Value]:
     require_rank(node, indices, 2, exactly=True)
-    kept = algorithms.nonzero(tensor.reduce_min((indices >= start) & (indices - start < counts), axes=[1]))
+    kept = scans.nonzero(tensor.reduce_min((indices >= start) & (indices - start < counts), axes=[1]))
     remaining = tensor.maximum(tensor.minimum(counts, shape - start), 0)
     return [tensor.gather(indices, kept) - start, tensor.gather(values, kept), remaining]
 
@@ -92,7 +92,7 @@ def _softmax(node: Node, indices: Value, values: Value, shape: Value) -> Value:
     columns, sizes = _columns(node, indices, shape)
     if len(sizes) < 2:
         node.refuse(f"the sparse tensor must have the rank 2 or more, found {len(sizes)}")
-    firsts, rows = algorithms.unique(tensor.flat_indices(columns[:-1], sizes[:-1]))
+    firsts, rows = sorting.unique(tensor.flat_indices(columns[:-1], sizes[:-1]))
 
     def over_rows(x: Value, combine: str) -> Value:
         start = tensor.full(node.builder, firsts.shape, tensor.identity(combine, x.dtype), x.dtype)
@@ -108,11 +108,11 @@ def _fill_empty_rows(node: Node, indices: Value, values: Value, shape: Value, fi
     builder, rows = node.builder, tensor.row(indices, 0, 1)
     everywhere = tensor.full(builder, [as_size(tensor.row(shape, 0))], True, bool_)
     is_empty = tensor.scatter(everywhere, rows < 0, rows)
-    added = algorithms.nonzero(is_empty)
+    added = scans.nonzero(is_empty)
     new_indices = tensor.pad(tensor.expand_dims(added, 1), [(0, 0), (0, indices.shape[1] - 1)])
     all_indices = tensor.concat(indices, new_indices, axis=0)
     all_values = tensor.pad(values, [(0, added.shape[0])], scalar(node, fill))
-    order = algorithms.argsort(tensor.concat(rows, added, axis=0))
+    order = sorting.argsort(tensor.concat(rows, added, axis=0))
     places = tensor.scatter(tensor.zeros_like(order), tensor.arange(builder, order.shape[0]), order)
     moved = tensor.slice_axis(places, 0, 0, rows.shape[0])
     return [tensor.gather(all_indices, order), tensor.gather(all_values, order), is_empty, moved]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from tfc.dialects import scf, tensor
 from tfc.dialects.core import Body, Size, Value
+from tfc.dialects.linalg.bands import diagonal
 
 
 def _repeat(count: Size, initial: Sequence[Value], body: Body) -> Sequence[Value]:
@@ -23,18 +24,6 @@ def _column(x: Value, index: Value) -> Value:
 
 def _row_numbers(x: Value) -> Value:
     return tensor.positions(x.builder, x.shape[-2], 0, 2)
-
-
-def transposed(x: Value) -> Value:
-    return tensor.move_axis(x, x.rank - 1, x.rank - 2)
-
-
-def diagonal(x: Value) -> Value:
-    return tensor.einsum("...ii->...i", x)
-
-
-def identity_like(x: Value) -> Value:
-    return tensor.einsum("...i->...ii", tensor.full(x.builder, x.shape[:-1], 1, x.dtype))
 
 
 def eliminate(x: Value) -> tuple[Value, Value]:
@@ -113,3 +102,16 @@ def qr(x: Value, complete: bool) -> tuple[Value, Value]:
     start = tensor.broadcast_to(unit, [*x.shape[:-1], inner])
     (q,) = _repeat(count, [start], lambda step, q: [reflected(q, _column(normals, tensor.sub(count - 1, step)))])
     return q, tensor.slice_axis(tensor.select(rows <= tensor.arange(builder, width), r, 0), down, 0, inner)
+
+
+def det(a: Value) -> Value:
+    upper, sign = eliminate(a)
+    return sign * tensor.reduce_prod(diagonal(upper), axes=[sign.rank])
+
+
+def slogdet(a: Value) -> tuple[Value, Value]:
+    """The determinant's sign, and the logarithm of its magnitude."""
+    upper, sign = eliminate(a)
+    pivots, axes = diagonal(upper), [sign.rank]
+    logarithm = tensor.reduce_sum(tensor.log(tensor.abs_(pivots)), axes=axes)
+    return sign * tensor.reduce_prod(tensor.sign(pivots), axes=axes), logarithm
