@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,8 @@ from tfc.textir.syntax import Compound, Expression, Source
 MAX_INLINE = 16
 """An array with more elements than this goes to the end of the file, in base64."""
 
+_COMPLEX = re.compile(r"([-+]?(?:0x[0-9a-f]+|[0-9.]+(?:e[-+]?[0-9]+)?+|inf|nan)(?=[-+]))?(.+)j")
+
 
 def spell_array(array: Array) -> str:
     if not array.ndim:
@@ -24,6 +27,9 @@ def spell_array(array: Array) -> str:
 
 
 def _spell_scalar(scalar: Any) -> str:
+    if scalar.dtype.kind == "c":
+        real, imag = _spell_scalar(scalar.real), _spell_scalar(scalar.imag)
+        return f"{real}{'' if imag.startswith('-') else '+'}{imag}j"
     if scalar.dtype.kind != "f":
         return str(scalar).lower()
     shortest = np.format_float_scientific(scalar)
@@ -76,6 +82,14 @@ class Literals:
                 wanted = "true or false" if dtype is bool_ else "a number"
                 raise ParseError(f"expected {wanted} for {dtype}, found {token}", self.source.at(token))
             return word in ("true", "1")
+        if dtype.is_complex:
+            parts = match.groups("0") if (match := _COMPLEX.fullmatch(word)) else (word, "0")
+            pair = [self._scalar(token.update(value=part), dtype.real) for part in parts]
+            return np.array(pair, dtype.real.numpy).view(dtype.numpy)[0]
+        if word.endswith("j"):
+            raise ParseError(
+                f"expected a real number for {dtype}, found {token}; use c64 or c128", self.source.at(token)
+            )
         if dtype.is_float and "x" not in word:
             with np.errstate(over="ignore"):
                 number = dtype.numpy.type(float(word))

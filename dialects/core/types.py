@@ -33,14 +33,29 @@ class DType(enum.Enum):
     u32 = "uint32"
     u64 = "uint64"
     bool_ = "bool"
+    c64 = "complex64"
+    c128 = "complex128"
 
     def __init__(self, numpy_name: str) -> None:
         self.numpy: np.dtype[Any] = np.dtype(numpy_name)
         self.bytes = self.numpy.itemsize
         self.bits = 8 * self.bytes
-        self.is_float = self.numpy.kind == "f"
-        self.is_integer = self.numpy.kind in "iu"
-        self.is_signed = self.numpy.kind == "i"
+        self.kind: str = self.numpy.kind
+        self.is_float = self.kind == "f"
+        self.is_complex = self.kind == "c"
+        self.is_inexact = self.kind in "fc"
+        self.is_integer = self.kind in "iu"
+        self.is_signed = self.kind == "i"
+
+    @property
+    def real(self) -> DType:
+        """The type of a complex number's parts. Any other type is its own."""
+        return {c64: f32, c128: f64}[self] if self.is_complex else self
+
+    @property
+    def complex(self) -> DType:
+        """The complex type that NumPy would promote this one to."""
+        return DType.of(np.result_type(self.numpy, np.complex64))
 
     def __repr__(self) -> str:
         return self.name.rstrip("_")
@@ -57,7 +72,7 @@ class DType(enum.Enum):
 
 
 DTYPES = {str(dtype): dtype for dtype in DType}
-f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, bool_ = DType
+f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, bool_, c64, c128 = DType
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,6 +36,7 @@ from tfc.dialects.tensor.arithmetic import (
     xor,
 )
 from tfc.dialects.tensor.basics import arange, assert_, assertion, constant, expect, expect_shape, iota, size
+from tfc.dialects.tensor.complex_numbers import angle, complex, conj, imag, real
 from tfc.dialects.tensor.contraction import contract, matmul
 from tfc.dialects.tensor.derived import (
     argmax,
@@ -133,6 +134,7 @@ __all__ = [
     "align",
     "all_",
     "and_",
+    "angle",
     "arange",
     "argmax",
     "argmin",
@@ -150,8 +152,10 @@ __all__ = [
     "cast",
     "ceil",
     "common_size",
+    "complex",
     "compute_size",
     "concat",
+    "conj",
     "constant",
     "contract",
     "cos",
@@ -179,6 +183,7 @@ __all__ = [
     "gt",
     "identity",
     "if_negative",
+    "imag",
     "iota",
     "is_zero",
     "le",
@@ -202,6 +207,7 @@ __all__ = [
     "pad",
     "positions",
     "pow_",
+    "real",
     "reduce_max",
     "reduce_min",
     "reduce_prod",

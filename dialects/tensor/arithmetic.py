@@ -15,6 +15,7 @@ from tfc.dialects.tensor import basics, layout, reductions
 from tfc.dialects.tensor.elementwise import (
     ANY,
     BITS,
+    COMPLEX,
     FLOAT,
     INTEGER,
     NUMBER,
@@ -80,7 +81,7 @@ def _fold_quotient(op: Op) -> Value | None:
 
 def _may_divide_by_zero(op: Op) -> bool:
     divisor = op.operands[1]
-    if divisor.dtype.is_float:
+    if divisor.dtype.is_inexact:
         return False
     known = divisor.constant if divisor.constant is not None else uniform(divisor)
     return known is None or not known.all()
@@ -90,19 +91,19 @@ def _guard_division(op: Op) -> None:
     basics.assert_(reductions.all_(layout.broadcast_to(ne(op.operands[1], 0), op.result.shape)), DIVISION_BY_ZERO)
 
 
-def _division(name: str, summary: str, evaluate: Callable[..., Any], *partials: Any, **more: Any) -> Elementwise:
+def _division(
+    name: str, summary: str, evaluate: Callable[..., Any], *partials: Any, kinds: str = NUMBER, **more: Any
+) -> Elementwise:
     def checked(x: Array, y: Array) -> Any:
-        if y.dtype.kind != "f" and not np.broadcast_arrays(x, y)[1].all():
+        if y.dtype.kind in "iu" and not np.broadcast_arrays(x, y)[1].all():
             raise RunError(DIVISION_BY_ZERO)
         return evaluate(x, y)
 
-    return define(
-        name, summary, NUMBER, checked, *partials, can_fail=_may_divide_by_zero, guard=_guard_division, **more
-    )
+    return define(name, summary, kinds, checked, *partials, can_fail=_may_divide_by_zero, guard=_guard_division, **more)
 
 
 def _divide(x: Array, y: Array) -> Any:
-    return x / y if x.dtype.kind == "f" else (x - np.fmod(x, y)) // y
+    return x / y if x.dtype.kind in "fc" else (x - np.fmod(x, y)) // y
 
 
 def _floor_divide(x: Array, y: Array) -> Any:
@@ -128,9 +129,9 @@ def _shift(move: np.ufunc, x: Array, count: Array) -> Any:
     return move(x, np.clip(count, 0, 8 * x.itemsize - 1).astype(x.dtype))
 
 
-def _comparison(name: str, sign: str, compare: np.ufunc) -> Elementwise:
+def _comparison(name: str, sign: str, compare: np.ufunc, kinds: str = ANY) -> Elementwise:
     fold = partial(_fold_comparison, compare)
-    return define(name, f"x {sign} y", ANY, compare, None, None, compares=True, fold=fold)
+    return define(name, f"x {sign} y", kinds, compare, None, None, compares=True, fold=fold)
 
 
 def _fold_logic(neutral: bool, op: Op) -> Value | None:
@@ -147,14 +148,23 @@ def _minus_one(*values: Value) -> float:
     return -1
 
 
-add = define("add", "x + y", NUMBER, np.add, _one, _one, symbolic=np.add, fold=lambda op: _without(op, -0.0, (0, 1)))
+add = define(
+    "add", "x + y", NUMBER + COMPLEX, np.add, _one, _one, symbolic=np.add, fold=lambda op: _without(op, -0.0, (0, 1))
+)
 sub = define(
-    "sub", "x - y", NUMBER, np.subtract, _one, _minus_one, symbolic=np.subtract, fold=lambda op: _without(op, 0, (1,))
+    "sub",
+    "x - y",
+    NUMBER + COMPLEX,
+    np.subtract,
+    _one,
+    _minus_one,
+    symbolic=np.subtract,
+    fold=lambda op: _without(op, 0, (1,)),
 )
 mul = define(
     "mul",
     "x * y",
-    NUMBER,
+    NUMBER + COMPLEX,
     np.multiply,
     lambda x, y, z: y,
     lambda x, y, z: x,
@@ -170,13 +180,14 @@ scale = define(
     lambda x, y, z: x,
     cost=3,
 )
-neg = define("neg", "-x", NUMBER, np.negative, _minus_one, symbolic=np.negative)
+neg = define("neg", "-x", NUMBER + COMPLEX, np.negative, _minus_one, symbolic=np.negative)
 div = _division(
     "div",
     "x / y; integers round towards zero",
     _divide,
     lambda x, y, z: 1 / y,
     lambda x, y, z: -z / y,
+    kinds=NUMBER + COMPLEX,
     cost=4,
     fold=_fold_quotient,
 )
@@ -185,8 +196,10 @@ floordiv = _division(
 )
 mod = _division("mod", "the remainder with the sign of y", np.mod, _one, lambda x, y, z: -floordiv(x, y), cost=20)
 rem = _division("rem", "the remainder with the sign of x", np.fmod, _one, lambda x, y, z: -trunc(x / y), cost=20)
-abs_ = define("abs", "the magnitude of x", NUMBER, np.abs, lambda x, z: sign(x), has_kinks=True)
-sign: Elementwise = define("sign", "-1, 0 or 1; NaN stays NaN", NUMBER, np.sign, None, cost=3, is_stepwise=True)
+abs_ = define("abs", "the magnitude of x", NUMBER + COMPLEX, np.abs, lambda x, z: sign(x), is_real=True, has_kinks=True)
+sign: Elementwise = define(
+    "sign", "x over its magnitude, or 0; NaN stays NaN", NUMBER + COMPLEX, np.sign, None, cost=3, is_stepwise=True
+)
 maximum = define(
     "max",
     "the greater; NaN wins",
@@ -215,8 +228,8 @@ ceil = define("ceil", "x rounded up", FLOAT, np.ceil, None, is_stepwise=True)
 trunc: Elementwise = define("trunc", "x rounded towards zero", FLOAT, np.trunc, None, is_stepwise=True)
 round_ = define("round", "x rounded to the nearest integer, ties to even", FLOAT, np.rint, None, is_stepwise=True)
 
-eq = _comparison("eq", "==", np.equal)
-ne = _comparison("ne", "!=", np.not_equal)
+eq = _comparison("eq", "==", np.equal, ANY + COMPLEX)
+ne = _comparison("ne", "!=", np.not_equal, ANY + COMPLEX)
 lt = _comparison("lt", "<", np.less)
 le = _comparison("le", "<=", np.less_equal)
 gt = _comparison("gt", ">", np.greater)
@@ -270,6 +283,8 @@ select = Elementwise(
 
 
 def _convert(x: Array, dtype: DType) -> Any:
+    if x.dtype.kind == "c" and not dtype.is_complex and dtype is not bool_:
+        x = x.real
     if x.dtype.kind != "f" or not dtype.is_integer:
         return x.astype(dtype.numpy)
     limits, wide = np.iinfo(dtype.numpy), x.astype(np.float64)
@@ -284,14 +299,14 @@ def _fold_conversion(op: Op) -> Value | None:
 
 def _bitcast_rule(typing: Typing) -> TensorType:
     source, dtype = typing.tensor(0), typing.attrs["dtype"]
-    fits = source.dtype.bits == dtype.bits and bool_ not in (dtype, source.dtype)
-    typing.require(fits, f"the operand must be a number as wide as {dtype}")
+    fits = source.dtype.bits == dtype.bits and {dtype.kind, source.dtype.kind} <= set(NUMBER)
+    typing.require(fits, f"the operand must be a real number as wide as {dtype}")
     return TensorType(dtype, source.shape)
 
 
 cast: Elementwise = Elementwise(
     "tensor.cast",
-    "x in another element type; floats to integers truncate and saturate, and NaN gives 0",
+    "x in another element type; floats to integers truncate and saturate, and NaN gives 0; a real type keeps the real part",
     lambda typing: TensorType(typing.attrs["dtype"], typing.tensor(0).shape),
     attributes={"dtype": DTYPE},
     evaluate=_convert,

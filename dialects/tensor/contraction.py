@@ -33,7 +33,7 @@ def _contract_rule(typing: Typing) -> TensorType:
 
 
 def _contract(x: Array, y: Array, spec: str) -> Array:
-    wide = np.float64 if x.dtype.kind == "f" else x.dtype
+    wide = np.result_type(x, np.float64) if x.dtype.kind in "fc" else x.dtype
     return np.asarray(np.einsum(spec, x.astype(wide), y.astype(wide), optimize=True)).astype(x.dtype)
 
 

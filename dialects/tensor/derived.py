@@ -15,7 +15,7 @@ def mean(x: Value, axes: Sequence[int]) -> Value:
     count = x.builder.size(product(x.shape[axis] for axis in axes))
     wide = f32 if x.dtype is f16 else i64 if x.dtype.is_integer and x.dtype.bits < 64 else x.dtype
     total = reductions.reduce_sum(arithmetic.cast(x, dtype=wide), axes=axes)
-    divisor = count if wide.is_float else arithmetic.maximum(count, 1)
+    divisor = count if wide.is_inexact else arithmetic.maximum(count, 1)
     return arithmetic.cast(total / arithmetic.cast(divisor, dtype=wide), dtype=x.dtype)
 
 

@@ -10,7 +10,17 @@ from typing import Any
 from tfc.dialects.core import Array, DType, OpDef, Operand, Shape, TensorType, Typing, Value, bool_
 
 FLOAT, INTEGER, NUMBER, BITS, ANY = "f", "iu", "fiu", "iub", "fiub"
-_KIND_NAMES = {FLOAT: "floats", INTEGER: "integers", NUMBER: "numbers", BITS: "integers or bools", ANY: "tensors"}
+COMPLEX = "c"
+"""None of the others includes it: an op that takes complex numbers adds it to its kinds."""
+_KIND_NAMES = {
+    FLOAT: "floats",
+    INTEGER: "integers",
+    NUMBER: "real numbers",
+    BITS: "integers or bools",
+    ANY: "real numbers or bools",
+    COMPLEX: "complex numbers",
+    FLOAT + COMPLEX: "floats or complex numbers",
+}
 
 
 @dataclass(eq=False, repr=False)
@@ -51,11 +61,11 @@ def broadcast_shape(typing: Typing) -> Shape:
     return tuple(sizes)
 
 
-def _rule(kinds: str, result: DType | None, typing: Typing) -> TensorType:
+def _rule(kinds: str, result: DType | None, is_real: bool, typing: Typing) -> TensorType:
     typing.same_dtype(*range(len(typing.operands)))
     dtype = typing.tensor(0).dtype
-    typing.require(dtype.numpy.kind in kinds, f"operands must be {_KIND_NAMES[kinds]}")
-    return TensorType(result or dtype, broadcast_shape(typing))
+    typing.require(dtype.kind in kinds, f"operands must be {_KIND_NAMES.get(kinds, 'numbers')}")
+    return TensorType(result or (dtype.real if is_real else dtype), broadcast_shape(typing))
 
 
 def define(
@@ -65,10 +75,11 @@ def define(
     evaluate: Callable[..., Any],
     *partials: Callable[..., Operand] | None,
     compares: bool = False,
+    is_real: bool = False,
     **more: Any,
 ) -> Elementwise:
-    """An op with one operand for each of `partials`, all of one element type."""
-    rule = partial(_rule, kinds, bool_ if compares else None)
+    """An op with one operand for each of `partials`, all of one element type. With `is_real`, no result is complex."""
+    rule = partial(_rule, kinds, bool_ if compares else None, is_real)
     return Elementwise(
         f"tensor.{name}", summary, rule, len(partials), evaluate=evaluate, kinds=kinds, partials=partials, **more
     )

@@ -11,19 +11,26 @@ import numpy as np
 from tfc.dialects.core import Array, Op, Operand, RunError, Value
 from tfc.dialects.tensor import basics, layout, reductions
 from tfc.dialects.tensor.arithmetic import eq, select
-from tfc.dialects.tensor.elementwise import FLOAT, NUMBER, Elementwise, define, uniform
+from tfc.dialects.tensor.elementwise import COMPLEX, FLOAT, NUMBER, Elementwise, define, uniform
 
 NEGATIVE_POWER = "an integer cannot be raised to a negative power"
 ERF_SLOPE = 2 / math.sqrt(math.pi)
 
 
-def _function(name: str, summary: str, evaluate: Callable[..., Any], *partials: Callable[..., Operand]) -> Elementwise:
-    """The reference computes in f64 and rounds once."""
+def _function(
+    name: str,
+    summary: str,
+    evaluate: Callable[..., Any],
+    *partials: Callable[..., Operand],
+    kinds: str = FLOAT + COMPLEX,
+) -> Elementwise:
+    """The reference computes in f64 or c128, and rounds once."""
 
     def rounded(*operands: Array) -> Array:
-        return np.asarray(evaluate(*(x.astype(np.float64) for x in operands)), np.float64).astype(operands[0].dtype)
+        wide = np.result_type(operands[0], np.float64)
+        return np.asarray(evaluate(*(x.astype(wide) for x in operands)), wide).astype(operands[0].dtype)
 
-    return define(name, summary, FLOAT, rounded, *partials, cost=16)
+    return define(name, summary, kinds, rounded, *partials, cost=16)
 
 
 def _sigmoid(x: Array) -> Any:
@@ -34,6 +41,8 @@ def _sigmoid(x: Array) -> Any:
 def _power(x: Array, y: Array) -> Any:
     if y.dtype.kind == "i" and (np.broadcast_arrays(x, y)[1] < 0).any():
         raise RunError(NEGATIVE_POWER)
+    if y.dtype.kind == "c":
+        return np.power(x.astype(np.complex128), y.astype(np.complex128)).astype(x.dtype)
     if y.dtype.kind != "f":
         return np.power(x, np.maximum(y, 0))
     # NumPy takes a square root for a scalar exponent of one half, which differs at -0 and -inf.
@@ -51,12 +60,12 @@ def _guard_power(op: Op) -> None:
     basics.assert_(reductions.all_(layout.broadcast_to(op.operands[1] >= 0, op.result.shape)), NEGATIVE_POWER)
 
 
-sqrt = define("sqrt", "the square root", FLOAT, np.sqrt, lambda x, z: 0.5 / z, cost=6)
+sqrt = define("sqrt", "the square root", FLOAT + COMPLEX, np.sqrt, lambda x, z: 0.5 / z, cost=6)
 exp = _function("exp", "e to the power x", np.exp, lambda x, z: z)
 expm1 = _function("expm1", "exp(x) - 1, accurate near 0", np.expm1, lambda x, z: exp(x))
 log = _function("log", "the natural logarithm", np.log, lambda x, z: 1 / x)
 log1p = _function("log1p", "log(1 + x), accurate near 0", np.log1p, lambda x, z: 1 / (1 + x))
-sigmoid = _function("sigmoid", "1 / (1 + exp(-x))", _sigmoid, lambda x, z: z * (1 - z))
+sigmoid = _function("sigmoid", "1 / (1 + exp(-x))", _sigmoid, lambda x, z: z * (1 - z), kinds=FLOAT)
 tanh = _function("tanh", "the hyperbolic tangent", np.tanh, lambda x, z: 1 - z * z)
 sinh = _function("sinh", "the hyperbolic sine", np.sinh, lambda x, z: cosh(x))
 cosh: Elementwise = _function("cosh", "the hyperbolic cosine", np.cosh, lambda x, z: sinh(x))
@@ -75,13 +84,18 @@ atan2 = _function(
     np.arctan2,
     lambda y, x, z: x / (x * x + y * y),
     lambda y, x, z: -y / (x * x + y * y),
+    kinds=FLOAT,
 )
-erf = _function("erf", "the error function", np.frompyfunc(math.erf, 1, 1), lambda x, z: ERF_SLOPE * exp(-(x * x)))
-erfc = _function("erfc", "1 - erf(x)", np.frompyfunc(math.erfc, 1, 1), lambda x, z: -ERF_SLOPE * exp(-(x * x)))
+erf = _function(
+    "erf", "the error function", np.frompyfunc(math.erf, 1, 1), lambda x, z: ERF_SLOPE * exp(-(x * x)), kinds=FLOAT
+)
+erfc = _function(
+    "erfc", "1 - erf(x)", np.frompyfunc(math.erfc, 1, 1), lambda x, z: -ERF_SLOPE * exp(-(x * x)), kinds=FLOAT
+)
 pow_: Elementwise = define(
     "pow",
     "x to the power y",
-    NUMBER,
+    NUMBER + COMPLEX,
     _power,
     lambda x, y, z: y * pow_(x, select(eq(y, 0), 1, y - 1)),
     lambda x, y, z: z * log(select(x > 0, x, 1)),

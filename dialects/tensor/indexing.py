@@ -51,6 +51,8 @@ def _written_type(typing: Typing, part: Shape) -> TensorType:
     typing.same_dtype(0, 1)
     arithmetic_on_bools = typing.tensor(0).dtype is bool_ and typing.attrs["combine"] in ("add", "mul")
     typing.require(not arithmetic_on_bools, "only numbers can be added or multiplied")
+    orders_complex = typing.tensor(0).dtype.is_complex and typing.attrs["combine"] in ("max", "min")
+    typing.require(not orders_complex, "complex numbers have no order")
     typing.require(typing.tensor(1).rank == len(part), f"the values to write must have the rank {len(part)}")
     for axis, size in enumerate(part):
         typing.expect(1, axis, size)

@@ -34,6 +34,9 @@ def identity(combine: str, dtype: DType) -> Any:
 
 def reduce_array(combine: str, x: Array, axes: Sequence[int]) -> Array:
     """The reference sums floats in f64, so that its own rounding does not count against a backend."""
+    if x.dtype.kind == "c" and combine == "add":
+        parts = [reduce_array(combine, part, axes) for part in (x.real, x.imag)]
+        return np.stack(parts, -1).view(x.dtype)[..., 0]
     wide = np.float64 if x.dtype.kind == "f" and combine == "add" else np.float32 if x.dtype == np.float16 else x.dtype
     if x.dtype == np.float64 and combine == "add":
         # With no wider type, the sum must be pairwise, which NumPy's is only along memory.
@@ -47,6 +50,7 @@ def _rule(combine: str, typing: Typing) -> TensorType:
     source, axes = typing.tensor(0), typing.attrs["axes"]
     typing.axes(axes, source.rank)
     typing.require(source.dtype is not bool_ or combine in ("max", "min"), "the operand must hold numbers")
+    typing.require(not source.dtype.is_complex or combine in ("add", "mul"), "complex numbers have no order")
     return source.with_shape(tuple(size for axis, size in enumerate(source.shape) if axis not in axes))
 
 

@@ -15,6 +15,7 @@ OPS = [op for op in vars(tensor).values() if isinstance(op, tensor.Elementwise)]
 APPROXIMATE = [
     op for op in vars(tensor.functions).values() if isinstance(op, tensor.Elementwise) and op is not tensor.sqrt
 ]
+REAL_TYPES = [dtype for dtype in DType if not dtype.is_complex]
 DIVISIONS = (tensor.div, tensor.floordiv, tensor.mod, tensor.rem)
 
 
@@ -23,9 +24,9 @@ def signatures(dtype):
         if op is tensor.select:
             yield op, (bool_, dtype, dtype), dtype
         elif op is tensor.cast:
-            yield from ((op, (dtype,), other) for other in DType)
+            yield from ((op, (dtype,), other) for other in REAL_TYPES)
         elif op is tensor.bitcast:
-            yield from ((op, (dtype,), to) for to in DType if to.bits == dtype.bits and bool_ not in (to, dtype))
+            yield from ((op, (dtype,), to) for to in REAL_TYPES if to.bits == dtype.bits and bool_ not in (to, dtype))
         elif dtype.numpy.kind in op.kinds and not (dtype.is_float and op in APPROXIMATE):
             yield op, (dtype,) * len(op.partials), bool_ if op in elementwise.COMPARISONS else dtype
 
@@ -40,7 +41,7 @@ def is_defined(op, operands):
 @pytest.mark.parametrize(
     ("target", "dtype"),
     # The code for integers is the same on every target.
-    [(target, dtype) for target in TARGETS for dtype in DType if dtype.is_float or target is TARGETS[0]],
+    [(target, dtype) for target in TARGETS for dtype in REAL_TYPES if dtype.is_float or target is TARGETS[0]],
     ids=lambda item: str(item) if isinstance(item, DType) else item.isa.name,
 )
 def test_every_op_on_every_pair_of_edge_values(target, dtype):

@@ -20,6 +20,7 @@ COMBINES = ("set", "add", "mul", "max", "min")
 # Their gradients are tested with control flow, or they are made only after differentiation.
 STRUCTURAL = ("ad.", "scf.", "func.", "kernel.", "buffer.")
 WITHOUT_FLOAT_RESULT = {"tensor.assert", "tensor.argsort", "list.length", "list.has"}
+SPLIT_FIRST = {"tensor.complex"}
 
 
 def indices(x):
@@ -110,7 +111,7 @@ def test_no_op_lacks_a_meaning_a_derivative_or_a_test():
             continue
         if not (definition.evaluate or definition.expand):
             faults.append(f"{name} has no meaning")
-        if name in WITHOUT_FLOAT_RESULT or definition.arity == 0:
+        if name in WITHOUT_FLOAT_RESULT | SPLIT_FIRST or definition.arity == 0:
             continue
         if not (definition.vjp or definition.expand or getattr(definition, "partials", ())):
             faults.append(f"{name} has no derivative")

@@ -61,7 +61,7 @@ class Maker:
     def tensor(self, kinds="fiub", rank=0):
         x = self.recent(lambda value: not value.is_list and value.rank >= rank)
         x = x or self.fresh(self.shape(rank), self.dtype)
-        suitable = [dtype for dtype in DType if dtype.numpy.kind in kinds]
+        suitable = [dtype for dtype in DType if dtype.numpy.kind in kinds and not dtype.is_complex]
         return x if x.dtype in suitable else tensor.cast(x, dtype=f32 if f32 in suitable else self.pick(suitable))
 
     def like(self, shape, dtype):

@@ -7,6 +7,7 @@ from tfc.dialects import tensor as t
 from tfc.dialects.core import UNKNOWN, DType, ListType, TensorType, as_size, bool_, i8, i32, i64, product, u8, u32
 
 GENERIC = [op for op in vars(t).values() if isinstance(op, t.Elementwise) and op.partials and not op.attributes]
+GENERIC = [op for op in GENERIC if op.kinds != "c"]
 COMMON = [t.add, t.sub, t.mul, t.maximum, t.neg, t.tanh, t.sigmoid]
 
 

@@ -25,6 +25,8 @@ C_TYPES = {
     DType.f16: "uint16_t, IEEE half precision",
     DType.f32: "float",
     DType.f64: "double",
+    DType.c64: "float _Complex, or two floats: real, imaginary",
+    DType.c128: "double _Complex, or two doubles: real, imaginary",
     DType.bool_: "uint8_t, 0 or 1",
 }
 

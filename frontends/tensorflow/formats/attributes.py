@@ -20,7 +20,7 @@ MAX_PADDED = 2**24
 """How many elements a short list of values may grow to. One value alone takes no memory, and has no such limit."""
 
 _NUMPY_NAMES = {"float": "float32", "double": "float64", "half": "float16"}
-_DTYPES = {dtype.value: dtype for dtype in DType}
+_DTYPES = {dtype.value: dtype for dtype in DType if not dtype.is_complex}
 _VALUE_FIELDS = {
     "float32": "float_val",
     "float64": "double_val",
