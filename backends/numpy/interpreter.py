@@ -80,7 +80,8 @@ class Interpreter:
             raise CompileError(f"{op.name} must be lowered before it can run", op.location)
         attrs = {name: map_attribute(attribute, self.size) for name, attribute in op.attrs.items()}
         result = op.definition.evaluate(*operands, **attrs)
-        return [result if value.is_list else np.asarray(result) for value in op.results]
+        results = result if len(op.results) > 1 else [result]
+        return [found if value.is_list else np.asarray(found) for value, found in zip(op.results, results)]
 
 
 def _for(interpreter: Interpreter, op: Op, operands: list[Any]) -> Sequence[Any]:
