@@ -49,7 +49,8 @@ class FunctionBuilder:
         self.source = literals.source
         self.scope = Scope(self.source, text.body)
         is_fused = any(REGISTRY.get(statement.name) in kernel.FUSED for statement in text.body.walk())
-        self.builder = Builder(fold=False, follows_i32=not is_fused, location=self.source.at(text.name))
+        follows_i32 = not (is_fused or text.is_wrapping)
+        self.builder = Builder(fold=False, follows_i32=follows_i32, location=self.source.at(text.name))
         self.budget = REBUILD_ALLOWANCE + MAX_REBUILDS * sum(1 for _ in text.body.walk())
         self.terminators = {RETURN, *(name for definition in REGISTRY.values() for name in definition.terminators)}
 

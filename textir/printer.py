@@ -9,7 +9,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tfc.dialects import ad, func, scf
-from tfc.dialects.core import UNKNOWN, Array, Function, ListType, Module, Op, Poly, Region, Symbol, TensorType, Value
+from tfc.dialects.core import (
+    UNKNOWN,
+    Array,
+    Function,
+    ListType,
+    Module,
+    Op,
+    Poly,
+    Region,
+    Symbol,
+    TensorType,
+    Value,
+    i32,
+)
 from tfc.dialects.core.sizes import spell
 from tfc.dialects.core.types import type_of
 from tfc.textir.functions import FAILS, RETURN
@@ -88,7 +101,9 @@ class _FunctionPrinter:
             arguments.append(f"{name}{'' if name[1:] == public else ' ' + json.dumps(public)}: {value.type}")
         results = [f"{_quoted(name)}: {value.type}" for name, value in zip(function.result_names, body.results)]
         arrow = f" -> ({', '.join(results)})" if results else ""
-        yield Line(f"func @{_quoted(function.name)}({', '.join(arguments)}){arrow} {{")
+        has_i32 = any(value.dtype is i32 for op in body.walk() for value in op.results)
+        wrapping = " wrapping" if has_i32 and not body.builder.follows_i32 else ""
+        yield Line(f"func @{_quoted(function.name)}({', '.join(arguments)}){arrow}{wrapping} {{")
         yield from self.block(body, RETURN, INDENT)
         yield Line("}")
 

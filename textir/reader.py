@@ -132,8 +132,8 @@ class _ToSyntax(Transformer[Token, Any]):
         return "data", parts
 
     def function(self, parts: list[Any]) -> Item:
-        name, *arguments, results, body = parts
-        return "func", [name, FunctionText(name, arguments, results or (), body)]
+        name, *arguments, results, wrapping, body = parts
+        return "func", [name, FunctionText(name, arguments, results or (), body, wrapping is not None)]
 
     def unnamed(self, parts: list[Any]) -> Any:
         return None, parts[0]

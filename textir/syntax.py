@@ -77,6 +77,7 @@ class FunctionText:
     arguments: Sequence[tuple[Token, Token | None, Expression]]
     results: Sequence[tuple[Token | None, Expression]]
     body: Block
+    is_wrapping: bool
 
 
 class Source:

@@ -9,6 +9,7 @@ from tfc.lowering import loops
 from tfc.lowering.autodiff import differentiate
 from tfc.lowering.expand import expand_all, expand_underived, expand_unevaluated, inline_calls
 from tfc.lowering.fusion import fuse, separate_checks
+from tfc.lowering.intervals import decide_comparisons
 from tfc.lowering.simplify import simplify
 
 Pass = Callable[[Function], Function]
@@ -16,6 +17,7 @@ Pass = Callable[[Function], Function]
 PASSES: dict[str, Pass] = {
     "inline": inline_calls,
     "simplify": simplify,
+    "decide-comparisons": decide_comparisons,
     "differentiate": differentiate,
     "count-trips": loops.count_trips,
     "bypass-writes": loops.bypass_writes,
@@ -37,7 +39,7 @@ REFERENCE = ("inline", "simplify", "differentiate", "expand-unevaluated", "simpl
 """What the NumPy backend needs."""
 
 NATIVE = (
-    *("inline", "expand-underived", "simplify"),
+    *("inline", "expand-underived", "decide-comparisons", "simplify"),
     # Loops are optimised on both sides of differentiation: what leaves a loop first has its gradient outside it too.
     *("count-trips", "bypass-writes", "lists-to-rows", "hoist", "batch-projections"),
     "differentiate",

@@ -47,7 +47,7 @@ def trace(fun: Callable[..., Any], inputs: Inputs = ()) -> Module:
     bind(signature_of(fun), positional[:count], dict.fromkeys(declared.keys() - positional[:count]))
     # The module may yet be given to `tfc.grad`, so it keeps the rules of custom_vjp.
     module = trace_function(Trace(order=1), call, dict(zip(leaf_names(structure), leaves)), source=fun).module
-    return run_passes(module, ["simplify"])
+    return run_passes(module, ["decide-comparisons", "simplify"])
 
 
 def jit(

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 
 from tfc.dialects.core import Array, DType, Op, RunError, Size, TensorType, Typing, Value, as_size, bool_, i32, i64
 from tfc.dialects.core.attributes import DTYPE
-from tfc.dialects.core.sizes import as_symbol, divide_exactly, is_nonnegative, symbols
+from tfc.dialects.core.sizes import Monomial, as_symbol, divide_exactly, is_nonnegative, terms
 from tfc.dialects.tensor import basics, layout, reductions
 from tfc.dialects.tensor.elementwise import (
     ANY,
@@ -45,9 +46,15 @@ def _known_sizes(op: Op) -> list[Size] | None:
     for size in sizes:
         counter = as_symbol(size)
         is_counter = counter and counter.is_nonnegative and counter.value.dtype.bits <= op.operands[0].dtype.bits
-        if not is_counter and any(symbol.axis is None for symbol in symbols(size)):
+        if not is_counter and not all(starmap(_is_modest_term, terms(size).items())):
             return None
     return sizes
+
+
+def _is_modest_term(monomial: Monomial, factor: int) -> bool:
+    """Whether it is far from wrapping round: a constant, or of the order of a tensor's count of elements."""
+    is_count = all(symbol.axis is not None and monomial.count(symbol) <= 2 for symbol in monomial)
+    return is_count and abs(factor) <= (2**24 if monomial else 2**62)
 
 
 def _fold_comparison(compare: Callable[[int, int], Any], op: Op) -> Value | None:

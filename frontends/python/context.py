@@ -34,7 +34,7 @@ class Trace:
     """One run of a Python function on traced values."""
 
     def __init__(self, strict: bool = True, order: int = 0) -> None:
-        self.builder = Builder(strict=strict)
+        self.builder = Builder(strict=strict, follows_i32=False)
         self.order = order
         """How many times the code being traced may yet be differentiated."""
         self._needed: set[Symbol] = set()

@@ -198,7 +198,7 @@ def scan(
 
 def _branch(op: OpDef, selector: Value, branches: dict[str, Callable[..., Any]], operands: Sequence[Any]) -> Any:
     builder, given = selector.builder, trees.map_leaves(traced, operands)
-    first, regions, forms = next(iter(branches)), [], list[Form]()
+    first, regions, forms = next(iter(branches)), dict[Region, list[Form]](), list[Form]()
     for name, function in branches.items():
         require_callback(function, name, ["operand"] * len(operands))
         notes = [(f"{which} is defined here", definition_of(branches[which])) for which in (first, name)]
@@ -213,17 +213,20 @@ def _branch(op: OpDef, selector: Value, branches: dict[str, Callable[..., Any]],
                 raise refuse(f"{message}, but {name} gives {error.found}; return the same nest", *notes) from None
             found = [Form.of(leaf, region) for leaf in leaves]
             region.results = [leaf.value for leaf in leaves]
-        forms = forms or found
+        forms = forms or list(found)
         for position, (form, other) in enumerate(zip(forms, found)):
             if (both := form.merge(other)) is None:
                 message = f"{first} gives {form} as `{trees.spell('result', trees.paths(structure)[position])}`"
                 raise refuse(f"{message}, but {name} gives {other}; {_advice(form, other)}", *notes)
             forms[position] = both
-        regions.append(region)
-    for region in regions:
+        regions[region] = found
+    for region, owns in regions.items():
         with builder.nested(region):
-            region.results = [cast(result, form.type.dtype) for result, form in zip(region.results, forms)]
-    results = builder.attach(op, [selector], {}, regions)
+            region.results = [
+                lift(Tracer(result, own.weak), form.type.dtype)
+                for result, own, form in zip(region.results, owns, forms)
+            ]
+    results = builder.attach(op, [selector], {}, list(regions))
     return trees.unflatten(structure, (Tracer(value, form.weak) for value, form in zip(results, forms)))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from tfc.dialects import tensor
 from tfc.dialects.core import DType, Poly, Shape, Size, Value, as_size, bool_, i64
 from tfc.dialects.core.sizes import is_spelt
-from tfc.frontends.python import trees
+from tfc.frontends.python import integers, trees
 from tfc.frontends.python.context import current, refuse
 from tfc.frontends.python.tracer import Tracer, is_weak
 
@@ -21,6 +21,8 @@ _PYTHON_ZEROS = {"b": False, "i": 0, "u": 0, "f": 0.0}
 def lift(x: Any, dtype: Any = None) -> Value:
     """A traced value, an array, a number or nested lists of these as one value, in the element type if one is given."""
     if isinstance(x, Tracer):
+        if dtype is not None and x.weak and x.dtype.kind in "iu" and _element_type(dtype).is_integer:
+            return integers.convert(x.value, _element_type(dtype))
         return x.value if dtype is None else cast(x.value, dtype)
     if isinstance(x, list | tuple) and any(isinstance(leaf, Tracer) for leaf in trees.flatten(x)[0]):
         parts = [lift(item, dtype) for item in x]
@@ -48,8 +50,12 @@ def traced(x: Any) -> Tracer:
     return Tracer(lift(x), is_weak(x))
 
 
+def _element_type(dtype: Any) -> DType:
+    return dtype if isinstance(dtype, DType) else DType.of(dtype)
+
+
 def cast(x: Value, dtype: Any) -> Value:
-    wanted = dtype if isinstance(dtype, DType) else DType.of(dtype)
+    wanted = _element_type(dtype)
     return x if x.dtype is wanted else tensor.cast(x, dtype=wanted)
 
 

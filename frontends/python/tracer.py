@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from tfc.dialects.core import Array, Size, TraceError, Value
-from tfc.frontends.python import dispatch
+from tfc.dialects.core import Array, Size, TraceError, Value, i64
+from tfc.frontends.python import dispatch, integers
 from tfc.frontends.python.context import active, current, refuse, user_operation
 
 NOT_DISPATCHED = (
@@ -58,13 +58,27 @@ def _operator(ufunc: np.ufunc, swapped: bool = False) -> Callable[..., Tracer]:
 
 def _python_arithmetic(ufunc: np.ufunc, operands: Sequence[Any]) -> Any:
     """An operator on Python numbers alone gives a Python number, and counts bools as integers."""
-    if ufunc is np.power and type(operands[1]) is int and operands[1] < 0:
-        operands = (operands[0], float(operands[1]))
-    is_logic = ufunc in (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert)
-    if not is_logic:
+    if ufunc in integers.OPERATORS and all(map(_is_python_int, operands)):
+        with user_operation():
+            result = integers.OPERATORS[ufunc](*(python_int(x).value for x in operands))
+        return tuple(Tracer(x, weak=True) for x in result) if isinstance(result, tuple) else Tracer(result, weak=True)
+    if ufunc not in (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert):
         operands = [x.astype(int) if isinstance(x, Tracer) and x.dtype == bool else x for x in operands]
     result = dispatch.call_ufunc(ufunc, "__call__", operands, {})
     return tuple(map(_weakened, result)) if isinstance(result, tuple) else _weakened(result)
+
+
+def _is_python_int(x: Any) -> bool:
+    if isinstance(x, Tracer):
+        return x.dtype.kind in "biu"
+    return isinstance(x, int) and integers.LOWEST <= x <= integers.HIGHEST
+
+
+def python_int(x: Any) -> Tracer:
+    """`int(x)`, for a scalar."""
+    with user_operation() as builder:
+        value = x.value if isinstance(x, Tracer) else builder.size(int(x))
+        return Tracer(integers.convert(value, i64), weak=True)
 
 
 def _weakened(x: Tracer) -> Tracer:
@@ -91,7 +105,11 @@ def _method(function: Any) -> Callable[..., Any]:
 
 
 def _rounding(function: Callable[..., Any]) -> Callable[[Tracer], Tracer]:
-    return lambda x: Tracer(function(x).astype(int).value, weak=not x.ndim)
+    def to_integer(x: Tracer) -> Tracer:
+        whole: Tracer = function(x) if x.dtype.kind == "f" else x
+        return whole.astype(int) if x.ndim else python_int(whole)
+
+    return to_integer
 
 
 class Tracer:

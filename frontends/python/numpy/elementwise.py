@@ -10,13 +10,13 @@ import numpy as np
 from tfc.dialects import tensor
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import implements
-from tfc.frontends.python.operands import align, dtype_of, inexact, lift, promote, stand_in, traced, truth
-from tfc.frontends.python.tracer import Tracer
+from tfc.frontends.python.operands import align, cast, dtype_of, inexact, lift, promote, stand_in, traced, truth
+from tfc.frontends.python.tracer import Tracer, is_weak
 
 
 @implements(np.astype)
 def astype(x: Any, dtype: Any, *, copy: bool = True) -> Tracer:
-    return Tracer(lift(x, dtype))
+    return Tracer(cast(lift(x), dtype))
 
 
 @implements(np.copy, np.real)
@@ -61,14 +61,23 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Tracer:
     return result
 
 
+def _within(bound: Any, extreme: np.ufunc, limit: int) -> Any:
+    """A Python int beyond the type's limit, on the side where it clips nothing, is no error."""
+    if type(bound) is int:
+        return (max if extreme is np.maximum else min)(bound, limit)
+    if is_weak(bound) and isinstance(bound, Tracer) and bound.dtype.kind in "iu":
+        own = np.iinfo(bound.dtype)
+        return Tracer(extreme(bound, bound.dtype.type(min(max(limit, own.min), own.max))).value, weak=True)
+    return bound
+
+
 @implements(np.clip)
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     x: Any = copy(a)
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
     if x.dtype.kind in "iu":
         limits = np.iinfo(x.dtype)
-        low = None if type(low) is int and low <= limits.min else low
-        high = None if type(high) is int and high >= limits.max else high
+        low, high = _within(low, np.maximum, limits.min), _within(high, np.minimum, limits.max)
     x = x if low is None else np.maximum(x, low)
     return x if high is None else np.minimum(x, high)
 

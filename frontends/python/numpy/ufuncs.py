@@ -39,6 +39,9 @@ def _apply(build: Build, ufunc: np.ufunc, *operands: Any, dtype: Any = None) -> 
 
 def _compare(compare: Build, ufunc: np.ufunc, *operands: Any) -> Tracer:
     """Integers compare by value, whatever their types."""
+    if all(dtype_of(x).kind != "f" for x in operands if not _is_huge(x)):
+        # Beyond all integers of 64 bits, only the sign matters.
+        operands = tuple(np.float64(math.inf if x > 0 else -math.inf) if _is_huge(x) else x for x in operands)
     types = loop_types(ufunc, operands)
     if types[0].kind in "iu" and any(is_weak(x) and not _fits(x, types[0]) for x in operands):
         types = [dtype_of(x) for x in operands]
@@ -47,6 +50,10 @@ def _compare(compare: Build, ufunc: np.ufunc, *operands: Any) -> Tracer:
         return Tracer(compare(x, y) if x.dtype is y.dtype else compare(cast(x, i64), cast(y, i64)))
     signed, by_sign = (x, compare(x, 0)) if y.dtype is u64 else (y, compare(0, y))
     return Tracer(select(signed < 0, by_sign, compare(cast(x, u64), cast(y, u64))))
+
+
+def _is_huge(number: Any) -> bool:
+    return type(number) is int and not -(2**63) <= number < 2**64
 
 
 def _fits(number: Any, dtype: np.dtype[Any]) -> bool:
