@@ -1,5 +1,20 @@
 """The IR and its dialects. Importing this package registers every op."""
 
-from tfc.dialects import ad, func, kernel, linalg, lists, nn, scans, scf, signal, sorting, tensor
+from tfc.dialects import ad, func, image, kernel, linalg, lists, nn, quant, scans, scf, signal, sorting, special, tensor
 
-__all__ = ["ad", "func", "kernel", "linalg", "lists", "nn", "scans", "scf", "signal", "sorting", "tensor"]
+__all__ = [
+    "ad",
+    "func",
+    "image",
+    "kernel",
+    "linalg",
+    "lists",
+    "nn",
+    "quant",
+    "scans",
+    "scf",
+    "signal",
+    "sorting",
+    "special",
+    "tensor",
+]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from tfc.dialects import tensor
 from tfc.dialects.core import Attrs, Body, Builder, OpDef, Region, Type, Typing, Value, VerifyError, at_least
 from tfc.dialects.core.attributes import BOOL, INT
 from tfc.dialects.core.sizes import is_spelt
@@ -99,3 +100,18 @@ def custom(
 
 def grad(arguments: Sequence[Value], body: Body, remat: bool = False) -> Sequence[Value]:
     return arguments[0].builder.emit(grad_op, arguments, {"remat": remat}, [body])
+
+
+def pull_back(function: Callable[[Value], Value], x: Value, cotangent: Value) -> Value:
+    """The cotangent of `x`, given that of `function(x)`."""
+
+    def weighted(argument: Value) -> list[Value]:
+        result = function(argument)
+        return [result * tensor.expect_shape(tensor.cast(cotangent, dtype=result.dtype), result.shape)]
+
+    return grad([x], weighted)[1]
+
+
+def with_slope_of(surrogate: Value, value: Value) -> Value:
+    """`value`, but with the derivative of `surrogate`, which must be finite."""
+    return stop(value) + (surrogate - stop(surrogate))

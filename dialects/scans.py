@@ -67,6 +67,16 @@ cumprod = OpDef(
 )
 
 
+def directed(scan: Callable[..., Value], start: float, x: Value, axis: int, reverse: bool, exclusive: bool) -> Value:
+    """Running totals that may run from the end, and may leave each element out of its own total."""
+    flipped = [axis] if reverse else []
+    totals = scan(tensor.reverse(x, flipped), axis=axis)
+    if exclusive:
+        shifted = tensor.pad(totals, [(int(at == axis), 0) for at in range(x.rank)], start)
+        totals = tensor.slice_axis(shifted, axis, 0, x.shape[axis])
+    return tensor.reverse(totals, flipped)
+
+
 def nonzero(mask: Value) -> Value:
     """The i64 indices at which a vector of bools is true, in order."""
     builder, (size,), flags = mask.builder, mask.shape, tensor.cast(mask, dtype=i64)

@@ -2,6 +2,7 @@
 
 from tfc.dialects.nn.activations import elu, gelu, leaky_relu, log_sigmoid, relu, relu6, selu, silu, softplus, softsign
 from tfc.dialects.nn.convolution import Convolution, conv, convolve, depthwise_as_grouped
+from tfc.dialects.nn.ctc import ctc_best_path, ctc_loss
 from tfc.dialects.nn.exponentials import cross_entropy, log_softmax, logsumexp, softmax, sparse_cross_entropy
 from tfc.dialects.nn.normalisation import batch_norm, layer_norm, mean, moments
 from tfc.dialects.nn.pooling import (
@@ -20,6 +21,8 @@ from tfc.dialects.nn.random import (
     random_uniform,
     truncated_normal,
 )
+from tfc.dialects.nn.recurrent import gru_step, lstm_step, split_gates, sweep
+from tfc.dialects.nn.segments import reduce_segments, segment_count, segment_sizes
 from tfc.dialects.nn.windows import Padding, Windows
 
 __all__ = [
@@ -32,16 +35,20 @@ __all__ = [
     "conv",
     "convolve",
     "cross_entropy",
+    "ctc_best_path",
+    "ctc_loss",
     "depthwise_as_grouped",
     "elu",
     "first_maxima",
     "gelu",
+    "gru_step",
     "is_first_maximum",
     "layer_norm",
     "leaky_relu",
     "log_sigmoid",
     "log_softmax",
     "logsumexp",
+    "lstm_step",
     "max_pool",
     "max_pool_gradient",
     "mean",
@@ -51,13 +58,18 @@ __all__ = [
     "random_integers",
     "random_normal",
     "random_uniform",
+    "reduce_segments",
     "relu",
     "relu6",
+    "segment_count",
+    "segment_sizes",
     "selu",
     "silu",
     "softmax",
     "softplus",
     "softsign",
     "sparse_cross_entropy",
+    "split_gates",
+    "sweep",
     "truncated_normal",
 ]

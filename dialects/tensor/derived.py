@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfc.dialects.core import Builder, OpDef, Size, Value, f16, f32, i64, product
+from tfc.dialects.core import Builder, DType, OpDef, Operand, Size, Value, f16, f32, i64, product
 from tfc.dialects.tensor import arithmetic, basics, indexing, layout, reductions, shapes
 
 
@@ -89,3 +89,28 @@ def equal_ranks(first: Value, second: Value) -> list[Value]:
     """Two shapes, as vectors, with 1s in front of the shorter."""
     rank = shapes.compute_size(first.builder, arithmetic.maximum, first.shape[0], second.shape[0])
     return [indexing.pad(shape, [(rank - shape.shape[0], 0)], 1) for shape in (first, second)]
+
+
+def round_half_up(x: Value) -> Value:
+    """For numbers that are not negative, C's `round`."""
+    below = arithmetic.floor(x)
+    return arithmetic.select(x - below < 0.5, below, below + 1)
+
+
+def clamp(x: Value, low: Operand, high: Operand) -> Value:
+    """`high` wins where the bounds cross."""
+    return arithmetic.minimum(arithmetic.maximum(x, low), high)
+
+
+def ramp(builder: Builder, count: Size, dtype: DType) -> Value:
+    """0, 1, ..., count - 1 in any element type."""
+    return arithmetic.cast(basics.arange(builder, count), dtype=dtype)
+
+
+def along_rows(x: Value, rank: int) -> Value:
+    """`x` with 1s after its axes, up to this rank."""
+    return layout.expand_dims(x, *range(x.rank, rank))
+
+
+def merge_leading(x: Value, count: int) -> Value:
+    return layout.reshape(x, shape=[product(x.shape[:count]), *x.shape[count:]])

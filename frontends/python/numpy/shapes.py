@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfc.dialects import scans, sorting, tensor
-from tfc.dialects.core import Poly, Size, Value, i64, product
+from tfc.dialects.core import Poly, Value, i64, product
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import FUNCTIONS, implements
 from tfc.frontends.python.operands import along, broadcast, choose, lift, listed, to_axes, to_axis, to_shape, to_size
@@ -148,10 +148,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Tracer:
     shifts, axes = to_shape(shift), [to_axis(at, x.rank) for at in listed(axis)]
     count = max(len(shifts), len(axes))
     for by, at in zip(shifts * (count // len(shifts)), axes * (count // len(axes)), strict=True):
-        whole = x.shape[at]
-        moved = tensor.compute_size(x.builder, tensor.mod, by, tensor.compute_size(x.builder, tensor.maximum, whole, 1))
-        parts = tensor.slice_axis(x, at, whole - moved, moved), tensor.slice_axis(x, at, 0, whole - moved)
-        x = tensor.concat(*parts, axis=at)
+        x = tensor.roll(x, at, by)
     return Tracer(x)
 
 
@@ -181,15 +178,6 @@ def _pairs(given: Any, rank: int) -> list[list[Any]]:
     return [row * (2 // len(row)) for row in rows] * (rank // len(rows))
 
 
-def _source(mode: str, places: Value, whole: Size) -> Value:
-    """Which element each place shows, on an axis that goes on past its ends."""
-    if mode == "edge":
-        return tensor.minimum(tensor.maximum(places, 0), whole - 1)
-    period = {"wrap": whole, "symmetric": 2 * whole, "reflect": 2 * whole - 2}[mode]
-    phase = places % tensor.maximum(places.builder.size(period), 1)
-    return tensor.select(phase < whole, phase, tensor.sub(period - int(mode == "symmetric"), phase))
-
-
 @implements(np.pad)
 def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Tracer:
     choose("mode", mode, "constant", "edge", "wrap", "symmetric", "reflect")
@@ -197,16 +185,14 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
     widths = [(to_size(before), to_size(after)) for before, after in _pairs(pad_width, x.rank)]
     if len(widths) != x.rank or any(not isinstance(width, Poly) and width < 0 for pair in widths for width in pair):
         raise refuse(f"padding {x.type} needs a pair of widths, neither negative, for each axis; found {widths}")
-    if mode == "constant" and not isinstance(constant_values, list | tuple) and not np.ndim(constant_values):
+    if mode != "constant":
+        return Tracer(tensor.pad_from_edges(x, widths, mode))
+    if not isinstance(constant_values, list | tuple) and not np.ndim(constant_values):
         return Tracer(tensor.pad(x, widths, lift(constant_values, x.dtype)))
     for axis, (margins, fills) in enumerate(zip(widths, _pairs(constant_values, x.rank), strict=True)):
-        if mode == "constant":
-            shapes = [(*x.shape[:axis], width, *x.shape[axis + 1 :]) for width in margins]
-            before, after = (tensor.broadcast_to(lift(fill, x.dtype), shape) for fill, shape in zip(fills, shapes))
-            x = tensor.concat(before, x, after, axis=axis)
-        elif margins != (0, 0):
-            places = tensor.arange(x.builder, sum(margins) + x.shape[axis]) - margins[0]
-            x = tensor.gather(x, _source(mode, places, x.shape[axis]), axis=axis)
+        shapes = [(*x.shape[:axis], width, *x.shape[axis + 1 :]) for width in margins]
+        before, after = (tensor.broadcast_to(lift(fill, x.dtype), shape) for fill, shape in zip(fills, shapes))
+        x = tensor.concat(before, x, after, axis=axis)
     return Tracer(x)
 
 

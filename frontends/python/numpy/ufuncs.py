@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfc.dialects import ad, tensor
+from tfc.dialects import ad, special, tensor
 from tfc.dialects.core import DTYPES, Value, bool_, f16, f32, i64, u64
 from tfc.dialects.tensor import eq, ne, select
 from tfc.frontends.python.context import refuse
@@ -128,12 +128,6 @@ def _hypot(x: Value, y: Value) -> Value:
     )
 
 
-def _logaddexp(x: Value, y: Value) -> Value:
-    """Both selects take one side in a tie, which keeps every derivative right there."""
-    high, low = select(x > y, x, y), select(x > y, y, x)
-    return high + tensor.log1p(tensor.exp(select(eq(x, y) & _is_infinite(x), 0, low - high)))
-
-
 def _cbrt(x: Value) -> Value:
     """A step of Newton's method mends the rounding of the exponent."""
     root = tensor.sign(x) * tensor.pow_(tensor.abs_(x), 1 / 3)
@@ -201,8 +195,8 @@ ELEMENTWISE: dict[str, Build] = {
     "log2": _widened(partial(_logarithm, 2)),
     "log10": _widened(partial(_logarithm, 10)),
     "log1p": tensor.log1p,
-    "logaddexp": _widened(_logaddexp),
-    "logaddexp2": _widened(lambda x, y: _logaddexp(x * math.log(2), y * math.log(2)) / math.log(2)),
+    "logaddexp": _widened(special.logaddexp),
+    "logaddexp2": _widened(lambda x, y: special.logaddexp(x * math.log(2), y * math.log(2)) / math.log(2)),
     "sin": tensor.sin,
     "cos": tensor.cos,
     "tan": tensor.tan,

@@ -1,33 +1,3 @@
-"""TensorFlow's ops, expanded into primitives."""
+"""TensorFlow's ops: each decodes its node and calls the op library."""
 
-from tfc.frontends.tensorflow.ops import (  # noqa: F401
-    activations,
-    arithmetic,
-    audio,
-    blocks,
-    boxes,
-    colours,
-    complex,
-    convolution,
-    ctc,
-    fourier,
-    fused,
-    gathering,
-    matrices,
-    normalisation,
-    pooling,
-    quantisation,
-    random,
-    recurrent,
-    reductions,
-    resize,
-    sampling,
-    scaling,
-    segments,
-    shapes,
-    slicing,
-    solvers,
-    sorting,
-    sparse,
-    special,
-)
+from tfc.frontends.tensorflow.ops import arithmetic, arrays, complex, images, nn, numerics, random, reductions  # noqa: F401

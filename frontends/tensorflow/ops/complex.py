@@ -10,7 +10,7 @@ from typing import Any
 from tfc.dialects import tensor
 from tfc.dialects.core import Value, f32, f64
 from tfc.dialects.signal.pairs import conjugate, each, from_real, multiply, turn
-from tfc.frontends.tensorflow.ops import arithmetic, blocks, gathering, matrices, reductions, segments, shapes, slicing  # noqa: F401
+from tfc.frontends.tensorflow.ops import arithmetic, arrays, numerics, reductions  # noqa: F401
 from tfc.frontends.tensorflow.ops.pairs import pair
 from tfc.frontends.tensorflow.ops.registry import CONVERTERS, Complex, Converter, Node, converts
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from tfc.dialects import ad, nn, tensor
+from tfc.dialects import nn, tensor
 from tfc.dialects.core import Shape, Value
 from tfc.frontends.tensorflow.ops.operands import option
 from tfc.frontends.tensorflow.ops.registry import Node
@@ -66,24 +66,3 @@ def padding(node: Node, axes: Sequence[int], rank: int) -> nn.Padding:
     if len(widths) != 2 * rank or any(width for at, width in enumerate(widths) if at // 2 not in axes):
         node.refuse(f"'explicit_paddings' must be {rank} pairs, with 0 off the axes {list(axes)}, found {widths}")
     return [(widths[2 * axis], widths[2 * axis + 1]) for axis in axes]
-
-
-def pull_back(function: Callable[[Value], Value], x: Value, cotangent: Value) -> Value:
-    """The cotangent of `x`, given that of `function(x)`."""
-
-    def weighted(argument: Value) -> list[Value]:
-        result = function(argument)
-        return [result * tensor.expect_shape(tensor.cast(cotangent, dtype=result.dtype), result.shape)]
-
-    return ad.grad([x], weighted)[1]
-
-
-def with_slope_of(surrogate: Value, value: Value) -> Value:
-    """`value`, but with the derivative of `surrogate`, which must be finite."""
-    return ad.stop(value) + (surrogate - ad.stop(surrogate))
-
-
-def round_half_up(x: Value) -> Value:
-    """For numbers that are not negative, C's `round`."""
-    below = tensor.floor(x)
-    return tensor.select(x - below < 0.5, below, below + 1)

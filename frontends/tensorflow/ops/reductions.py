@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
-from tfc.dialects import scans, tensor
+from tfc.dialects import scans, special, tensor
 from tfc.dialects.core import Shape, Size, Value, as_size, i64
 from tfc.frontends.tensorflow.ops.operands import axis_of, element_type, expands, from_front, sizes
 from tfc.frontends.tensorflow.ops.registry import Node
@@ -81,24 +81,14 @@ def _arg_extreme(node: Node, x: Value, axis: Value) -> Value:
     return tensor.cast(find(x, axis_of(node, axis, x.rank)), dtype=element_type(node, "output_type", i64))
 
 
-def _log_add_exp(x: Value, y: Value) -> Value:
-    high = tensor.maximum(x, y)
-    return tensor.select(tensor.eq(high, -math.inf), high, high + tensor.log1p(tensor.exp(tensor.minimum(y, x) - high)))
-
-
 SCANS: dict[str, tuple[Reducer, float]] = {
     "Cumprod": (scans.cumprod, 1),
     "Cumsum": (scans.cumsum, 0),
-    "CumulativeLogsumexp": (partial(scans.accumulate, _log_add_exp, -math.inf), -math.inf),
+    "CumulativeLogsumexp": (partial(scans.accumulate, special.logaddexp, -math.inf), -math.inf),
 }
 
 
 @expands(*SCANS)
 def _scan(node: Node, x: Value, along: Value) -> Value:
     (scan, start), axis = SCANS[node.op], axis_of(node, along, x.rank)
-    flipped: Sequence[int] = [axis] if node.attr("reverse", False) else []
-    totals = scan(tensor.reverse(x, flipped), axis=axis)
-    if node.attr("exclusive", False):
-        shifted = tensor.pad(totals, [(int(at == axis), 0) for at in range(x.rank)], start)
-        totals = tensor.slice_axis(shifted, axis, 0, x.shape[axis])
-    return tensor.reverse(totals, flipped)
+    return scans.directed(scan, start, x, axis, node.attr("reverse", False), node.attr("exclusive", False))

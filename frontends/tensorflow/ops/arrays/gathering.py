@@ -6,8 +6,8 @@ from functools import reduce
 
 import numpy as np
 
-from tfc.dialects import scans, tensor
-from tfc.dialects.core import Size, Value, as_size, bool_, i64, product
+from tfc.dialects import nn, scans, tensor
+from tfc.dialects.core import Value, bool_, i64, product
 from tfc.frontends.tensorflow.ops import operands
 from tfc.frontends.tensorflow.ops.operands import expands, from_sizes, is_symbolic
 from tfc.frontends.tensorflow.ops.registry import Node
@@ -47,16 +47,11 @@ def _addressed(node: Node, x: Value, indices: Value) -> tuple[Value, list[Value]
     return x, [tensor.select(inside, at, 0) for at in found], inside
 
 
-def along_rows(mask: Value, rank: int) -> Value:
-    """The mask with 1s after its axes, up to this rank."""
-    return tensor.expand_dims(mask, *range(mask.rank, rank))
-
-
 @expands("GatherNd")
 def _gather_nd(node: Node, x: Value, indices: Value) -> Value:
     x, found, inside = _addressed(node, x, indices)
     picked = tensor.gather_nd(x, found)
-    return tensor.select(along_rows(inside, picked.rank), picked, 0) if inside else picked
+    return tensor.select(tensor.along_rows(inside, picked.rank), picked, 0) if inside else picked
 
 
 def _scatter_nd(node: Node, x: Value, indices: Value, values: Value, combine: str) -> Value:
@@ -68,7 +63,7 @@ def _scatter_nd(node: Node, x: Value, indices: Value, values: Value, combine: st
     if inside:
         kept = scans.nonzero(tensor.flatten(inside))
         found = [tensor.gather(tensor.flatten(at), kept) for at in found]
-        values = tensor.gather(merge_leading(values, inside.rank), kept)
+        values = tensor.gather(tensor.merge_leading(values, inside.rank), kept)
     return tensor.reshape(tensor.scatter_nd(target, found, values, combine), shape=x.shape)
 
 
@@ -91,23 +86,13 @@ def _scatter_rows(node: Node, x: Value, rows: Value, values: Value) -> Value:
     return tensor.scatter(x, values, rows % x.shape[0], combine=combine)
 
 
-def merge_leading(x: Value, count: int) -> Value:
-    return tensor.reshape(x, shape=[product(x.shape[:count]), *x.shape[count:]])
-
-
 @expands("DynamicPartition")
 def _partition(node: Node, x: Value, partitions: Value) -> list[Value]:
     operands.require_rank(node, x, partitions.rank)
     count, flat = node.attr("num_partitions"), tensor.flatten(partitions)
     tensor.assert_(tensor.all_((flat >= 0) & (flat < count)), f"a partition is out of range for {count} of them")
-    rows = merge_leading(tensor.expect_shape(x, partitions.shape), partitions.rank)
+    rows = tensor.merge_leading(tensor.expect_shape(x, partitions.shape), partitions.rank)
     return [tensor.gather(rows, scans.nonzero(tensor.eq(flat, number))) for number in range(count)]
-
-
-def span_of(indices: Value) -> Size:
-    """One more than the greatest index, or 0 if there is none."""
-    greatest = tensor.reduce_max(tensor.cast(indices, dtype=i64), axes=range(indices.rank))
-    return as_size(tensor.maximum(greatest + 1, 0))
 
 
 @expands("DynamicStitch", "ParallelDynamicStitch")
@@ -115,8 +100,8 @@ def _stitch(node: Node, first: Value, second: Value, *others: Value) -> Value:
     half = len(node.inputs) // 2
     pairs = list(zip(node.inputs[:half], node.inputs[-half:]))
     indices = tensor.concat(*(tensor.flatten(at) for at, _ in pairs), axis=0)
-    rows = tensor.concat(*(merge_leading(part, at.rank) for at, part in pairs), axis=0)
-    zeros = tensor.full(node.builder, [span_of(indices), *rows.shape[1:]], 0, rows.dtype)
+    rows = tensor.concat(*(tensor.merge_leading(part, at.rank) for at, part in pairs), axis=0)
+    zeros = tensor.full(node.builder, [nn.segment_count(indices), *rows.shape[1:]], 0, rows.dtype)
     stitched = tensor.scatter(zeros, rows, indices)
     if is_symbolic(rows) and stitched.op and not stitched.op.can_fail and (content := zeros.content) is not None:
         content[indices.constant] = rows.content

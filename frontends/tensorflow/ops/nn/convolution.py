@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from tfc.dialects import nn, tensor
+from tfc.dialects import ad, nn, tensor
 from tfc.dialects.core import Shape, Value, product
-from tfc.frontends.tensorflow.ops.layers import along, channel_axis, counted, padding, pull_back, ranked
+from tfc.frontends.tensorflow.ops.layers import along, channel_axis, counted, padding, ranked
 from tfc.frontends.tensorflow.ops.registry import Node, converts
 
 # These are given the tensor whose gradient they compute, where the others are given its shape.
@@ -142,9 +142,9 @@ def _dilation(node: Node) -> Value:
 
 @converts("Dilation2DBackpropInput")
 def _dilation_image_gradient(node: Node) -> Value:
-    return pull_back(partial(_dilate, node, filter=ranked(node, 1, 3)), ranked(node, 0, 4), ranked(node, 2, 4))
+    return ad.pull_back(partial(_dilate, node, filter=ranked(node, 1, 3)), ranked(node, 0, 4), ranked(node, 2, 4))
 
 
 @converts("Dilation2DBackpropFilter")
 def _dilation_filter_gradient(node: Node) -> Value:
-    return pull_back(partial(_dilate, node, ranked(node, 0, 4)), ranked(node, 1, 3), ranked(node, 2, 4))
+    return ad.pull_back(partial(_dilate, node, ranked(node, 0, 4)), ranked(node, 1, 3), ranked(node, 2, 4))

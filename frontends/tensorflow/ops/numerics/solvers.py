@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import math
 
-from tfc.dialects import linalg, tensor
+from tfc.dialects import ad, linalg, tensor
 from tfc.dialects.core import Value
-from tfc.frontends.tensorflow.ops.gathering import along_rows
-from tfc.frontends.tensorflow.ops.layers import with_slope_of
 from tfc.frontends.tensorflow.ops.operands import expands, require_rank
 from tfc.frontends.tensorflow.ops.registry import Node
 
@@ -58,10 +56,10 @@ def _cholesky(node: Node, a: Value) -> Value:
     in_triangle = tensor.ge(*linalg.grid(node.builder, *a.shape[-2:]))
     lower = tensor.select(in_triangle, a, 0)
     mean = tensor.select(tensor.abs_(a) < math.inf, a, 0) / 2
-    factor = linalg.cholesky(with_slope_of(mean + linalg.transposed(mean), lower))
+    factor = linalg.cholesky(ad.with_slope_of(mean + linalg.transposed(mean), lower))
     is_definite = tensor.reduce_min(linalg.diagonal(factor) > 0, axes=[a.rank - 2])
     return tensor.select(
-        along_rows(is_definite, a.rank) | ~in_triangle, tensor.select(in_triangle, factor, 0), math.nan
+        tensor.along_rows(is_definite, a.rank) | ~in_triangle, tensor.select(in_triangle, factor, 0), math.nan
     )
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from tfc.dialects import lists, scf, tensor
-from tfc.dialects.core import TensorType, Value, i64
-from tfc.frontends.tensorflow.ops.layers import ranked, with_slope_of
+from tfc.dialects import ad, nn, tensor
+from tfc.dialects.core import Size, TensorType, Value, i64
+from tfc.frontends.tensorflow.ops.layers import ranked
 from tfc.frontends.tensorflow.ops.registry import Node, converts
 
 LSTM_OUTPUTS = ("i", "cs", "f", "o", "ci", "co", "h")
@@ -17,12 +17,6 @@ def _beside(*parts: Value) -> Value:
     return tensor.concat(*parts, axis=parts[0].rank - 1)
 
 
-def _gates(joined: Value, names: str, like: Value) -> dict[str, Value]:
-    width = like.shape[1]
-    joined = tensor.expect(joined, axis=1, size=len(names) * width)
-    return {name: tensor.slice_axis(joined, 1, place * width, width) for place, name in enumerate(names)}
-
-
 def _gate_order(node: Node) -> str:
     return "ifco" if node.op.endswith("V2") else "icfo"
 
@@ -31,18 +25,14 @@ def _lstm_step(node: Node, x: Value, cell: Value, hidden: Value, weights: Sequen
     w, peep_input, peep_forget, peep_output, bias = weights
     forget_bias, clip = (0.0, 0.0) if node.op.endswith("V2") else (1.0, 3.0)
     forget_bias, clip = node.attr("forget_bias", forget_bias), node.attr("cell_clip", clip)
-    gates = _gates(_beside(x, hidden) @ w + bias, _gate_order(node), cell)
+    gates = nn.split_gates(_beside(x, hidden) @ w + bias, _gate_order(node), cell.shape[1])
+    gates["f"] += forget_bias
+    peepholes = {"i": peep_input, "f": peep_forget, "o": peep_output} if node.attr("use_peephole", False) else {}
 
-    def gate(total: Value, state: Value, peephole: Value) -> Value:
-        return tensor.sigmoid(total + state * peephole if node.attr("use_peephole", False) else total)
+    def limit(cell: Value) -> Value:
+        return ad.with_slope_of(cell, tensor.clamp(cell, -clip, clip)) if clip > 0 else cell
 
-    admit, keep = gate(gates["i"], cell, peep_input), gate(gates["f"] + forget_bias, cell, peep_forget)
-    candidate = tensor.tanh(gates["c"])
-    cell = candidate * admit + cell * keep
-    if clip > 0:
-        cell = with_slope_of(cell, tensor.minimum(tensor.maximum(cell, -clip), clip))
-    reveal, squashed = gate(gates["o"], cell, peep_output), tensor.tanh(cell)
-    return [admit, cell, keep, reveal, candidate, squashed, squashed * reveal]
+    return list(nn.lstm_step(gates, cell, peepholes, limit=limit))
 
 
 def _lstm_step_back(
@@ -76,30 +66,9 @@ def _lstm_cell_gradient(node: Node) -> list[Value]:
     return _lstm_step_back(node, ranked(node, 1, 2), node.inputs[4:7], node.inputs[8:14], *node.inputs[14:])
 
 
-def _sweep(
-    node: Node,
-    carries: Sequence[Value],
-    rows: Sequence[TensorType],
-    step: Callable[..., tuple[Sequence[Value], Sequence[Value]]],
-    backwards: bool = False,
-) -> tuple[Sequence[Value], list[Value]]:
-    """Runs `step(time, *carries)`, which gives carries and rows. The rows are stacked, with zeros for unused times."""
-    builder, count = node.builder, len(carries)
-    steps, length = tensor.cast(ranked(node, 0, 0), dtype=i64), ranked(node, 1, 3).shape[0]
-
-    def trip(index: Value, *state: Value) -> list[Value]:
-        time = steps - 1 - index if backwards else index
-        following, made = step(time, *state[:count])
-        return [
-            *(tensor.expect_shape(value, first.shape) for value, first in zip(following, carries)),
-            *(
-                lists.set_(so_far, tensor.expect_shape(row, type.shape), index=time)
-                for so_far, row, type in zip(state[count:], made, rows)
-            ),
-        ]
-
-    last = scf.for_(builder.size(0), steps, [*carries, *(lists.empty(builder, type, length) for type in rows)], trip)
-    return last[:count], [lists.stack(made, shape=[length, *type.shape]) for made, type in zip(last[count:], rows)]
+def _times(node: Node) -> tuple[Value, Size]:
+    """How many times are used, and how many there are."""
+    return tensor.cast(ranked(node, 0, 0), dtype=i64), ranked(node, 1, 3).shape[0]
 
 
 @converts("BlockLSTM", "BlockLSTMV2", outputs=LSTM_OUTPUTS)
@@ -109,7 +78,7 @@ def _lstm(node: Node) -> list[Value]:
         return [results[1], results[-1]], results
 
     state = [ranked(node, 2, 2), ranked(node, 3, 2)]
-    return _sweep(node, state, [state[0].type.leaf] * len(LSTM_OUTPUTS), step)[1]
+    return nn.sweep(*_times(node), state, [state[0].type.leaf] * len(LSTM_OUTPUTS), step)[1]
 
 
 def _one_step_earlier(first: Value, later: Value) -> Value:
@@ -138,7 +107,7 @@ def _lstm_gradient(node: Node) -> list[Value]:
 
     zeros = list(map(tensor.zeros_like, (cell, hidden, *peepholes)))
     gates = TensorType(x.dtype, (batch, 4 * width))
-    (d_cell, d_hidden, *d_peepholes), (d_gates,) = _sweep(node, zeros, [gates], step, backwards=True)
+    (d_cell, d_hidden, *d_peepholes), (d_gates,) = nn.sweep(*_times(node), zeros, [gates], step, backwards=True)
     d_x = tensor.contract(d_gates, w_input, spec="tbg,ig->tbi")
     d_w = tensor.contract(_beside(x, _one_step_earlier(hidden, hiddens)), d_gates, spec="tbi,tbg->ig")
     return [d_x, d_cell, d_hidden, d_w, *d_peepholes, tensor.reduce_sum(d_gates, axes=[0, 1])]
@@ -151,9 +120,8 @@ def _through(cotangent: Value, w: Value) -> Value:
 @converts("GRUBlockCell", outputs=("r", "u", "c", "h"))
 def _gru_cell(node: Node) -> list[Value]:
     x, hidden, (w_gates, w_candidate, b_gates, b_candidate) = ranked(node, 0, 2), ranked(node, 1, 2), node.inputs[2:]
-    reset, update = map(tensor.sigmoid, _gates(_beside(x, hidden) @ w_gates + b_gates, "ru", hidden).values())
-    candidate = tensor.tanh(_beside(x, hidden * reset) @ w_candidate + b_candidate)
-    return [reset, update, candidate, update * (hidden - candidate) + candidate]
+    gates = nn.split_gates(_beside(x, hidden) @ w_gates + b_gates, "ru", hidden.shape[1])
+    return nn.gru_step(gates, hidden, lambda reset: _beside(x, hidden * reset) @ w_candidate + b_candidate)
 
 
 @converts("GRUBlockCellGrad", outputs=("d_x", "d_h_prev", "d_c_bar", "d_r_bar_u_bar"))

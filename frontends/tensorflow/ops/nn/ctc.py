@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
-from tfc.dialects import ad, nn, scans, scf, tensor
+from tfc.dialects import ad, nn, scans, tensor
 from tfc.dialects.core import Size, Value, as_size, i64
 from tfc.frontends.tensorflow.ops.layers import ranked
 from tfc.frontends.tensorflow.ops.registry import Node, converts
-
-NEVER = -1e30
-"""The logarithm of no chance at all. It is finite, so that its gradient is not NaN."""
 
 
 def _lengths(node: Node, position: int) -> Value:
@@ -24,19 +20,15 @@ def _lengths(node: Node, position: int) -> Value:
 def _decode_greedily(node: Node) -> list[Value]:
     """The best class at each time, without blanks, as a sparse [batch, longest] tensor."""
     builder, scores = node.builder, ad.stop(tensor.move_axis(ranked(node, 0, 3), 1, 0))
-    (batch, times, classes), lengths = scores.shape, _lengths(node, 1)
-    best, blank = tensor.argmax(scores, 2), node.attr("blank_index", -1)
-    is_used = tensor.arange(builder, times) < tensor.expand_dims(lengths, 1)
-    is_kept = is_used & tensor.ne(best, blank + classes if blank < 0 else blank)
-    if node.attr("merge_repeated", False):
-        is_kept &= tensor.ne(best, _shifted(best, 1, -1))
+    (batch, _, classes), lengths, blank = scores.shape, _lengths(node, 1), node.attr("blank_index", -1)
+    blank = blank + classes if blank < 0 else blank
+    best, is_kept, cost = nn.ctc_best_path(scores, lengths, blank, node.attr("merge_repeated", False))
     kept, counts = (
         scans.nonzero(tensor.flatten(is_kept)),
         scans.cumsum(tensor.cast(is_kept, dtype=i64), axis=1),
     )
     rows, columns = tensor.unravel(kept, best.shape)[0], tensor.gather(tensor.flatten(counts), kept) - 1
     shape = tensor.stack([builder.size(batch), tensor.maximum(tensor.reduce_max(counts, axes=[0, 1]), 0)])
-    cost = -tensor.reduce_sum(tensor.select(is_used, tensor.reduce_max(scores, axes=[2]), 0), axes=[1])
     return [
         tensor.stack([rows, columns], 1),
         tensor.gather(tensor.flatten(best), kept),
@@ -58,29 +50,6 @@ def _dense_labels(node: Node, batch: Size, blank: Size) -> tuple[Value, Value]:
     return labels, tensor.reduce_sum(tensor.cast(labels < blank, dtype=i64), axes=[1])
 
 
-def _shifted(x: Value, distance: int, fill: float) -> Value:
-    return tensor.slice_axis(tensor.pad(x, [(0, 0), (distance, 0)], fill), 1, 0, x.shape[1])
-
-
-def _log_likelihood(logits: Value, lengths: Value, labels: Value, counts: Value) -> Value:
-    """Sums over the paths through the labels, which have a blank before, between and after them."""
-    builder, (batch, longest) = logits.builder, labels.shape
-    blanks = tensor.broadcast_to(builder.size(logits.shape[2] - 1), [batch, 2 * longest + 1])
-    states = tensor.update(blanks, labels, starts=[0, 1], steps=[1, 2])
-    may_skip, places = tensor.ne(states, _shifted(states, 2, -1)), tensor.arange(builder, states.shape[1])
-    chances, is_start = nn.log_softmax(logits, axes=[2]), tensor.eq(places, 0)
-
-    def advance(time: Value, paths: Value) -> list[Value]:
-        ways = [paths, _shifted(paths, 1, NEVER), tensor.select(may_skip, _shifted(paths, 2, NEVER), NEVER)]
-        longer = nn.logsumexp(tensor.stack(ways), axes=[0]) + tensor.take_along_last(tensor.row(chances, time), states)
-        return [tensor.select(tensor.expand_dims(time < lengths, 1), tensor.maximum(longer, NEVER), paths)]
-
-    start = tensor.select(is_start, tensor.full(builder, states.shape, 0, logits.dtype), NEVER)
-    (paths,) = scf.for_(builder.size(0), builder.size(logits.shape[0]), [start], advance)
-    last = tensor.expand_dims(2 * counts, 1)
-    return nn.logsumexp(tensor.select((places >= last - 1) & (places <= last), paths, NEVER), axes=[1])
-
-
 @converts("CTCLoss", outputs=("loss", "gradient"))
 def _loss(node: Node) -> Sequence[Value]:
     for name, supported in (("preprocess_collapse_repeated", False), ("ctc_merge_repeated", True)):
@@ -90,9 +59,4 @@ def _loss(node: Node) -> Sequence[Value]:
     lengths, (labels, counts) = _lengths(node, 3), _dense_labels(node, logits.shape[1], logits.shape[2] - 1)
     if not node.attr("ignore_longer_outputs_than_inputs", False):
         tensor.assert_(tensor.all_((counts <= lengths) | (lengths < 1)), "a sequence has more labels than times")
-
-    def loss(logits: Value) -> list[Value]:
-        cost = -_log_likelihood(logits, lengths, labels, counts)
-        return [tensor.select((counts <= lengths) & (lengths > 0), tensor.select(cost < -NEVER / 2, cost, math.inf), 0)]
-
-    return ad.grad([logits], loss)
+    return ad.grad([logits], lambda logits: [nn.ctc_loss(logits, lengths, labels, counts)])

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from tfc.dialects import tensor
-from tfc.dialects.core import Builder, Poly, Size, Value, as_size, i32, i64, product
-from tfc.dialects.core.sizes import divide_exactly
+from tfc.dialects.core import Poly, Value, as_size, i32, i64, product
 from tfc.frontends.tensorflow.ops import operands
 from tfc.frontends.tensorflow.ops.operands import element_type, expands, from_front, scalar, sizes
 from tfc.frontends.tensorflow.ops.registry import Node
@@ -27,41 +24,9 @@ def _rank(node: Node, x: Value) -> Value:
     return node.builder.constant(x.rank, i32)
 
 
-def _remaining(builder: Builder, shape: Sequence[Size], known: Sequence[Size]) -> Size:
-    """The size that stands for -1. Equal sizes cancel first, as zeros do in TensorFlow."""
-    left, divisor = list(shape), []
-    for size in known:
-        if size in left:
-            left.remove(size)
-        else:
-            divisor.append(size)
-    if (quotient := divide_exactly(product(left), product(divisor))) is not None:
-        return quotient
-    nonzero = tensor.compute_size(builder, tensor.maximum, product(divisor), 1)
-    return tensor.compute_size(builder, tensor.floordiv, product(left), nonzero)
-
-
-def reshape(x: Value, shape: list[Size]) -> Value:
-    """One of the sizes may be -1."""
-    builder = x.builder
-    if -1 in shape:
-        free = shape.index(-1)
-        before, after = shape[:free], shape[free + 1 :]
-        shape = [*before, _remaining(builder, x.shape, before + after), *after]
-    elif product(shape) != product(x.shape):
-        # A size that comes from data may turn out to be -1.
-        shape = [
-            size
-            if size in x.shape or tensor.never_negative(size)
-            else tensor.if_negative(builder, size, _remaining(builder, x.shape, shape[:at] + shape[at + 1 :]), size)
-            for at, size in enumerate(shape)
-        ]
-    return tensor.reshape(x, shape=shape)
-
-
 @expands("Reshape")
 def _reshape(node: Node, x: Value, shape: Value) -> Value:
-    return reshape(x, sizes(node, shape))
+    return tensor.infer_reshape(x, sizes(node, shape))
 
 
 @expands("ExpandDims")
@@ -119,7 +84,7 @@ def _tile(node: Node, x: Value, multiples: Value) -> Value:
 @expands("TileGrad")
 def _sum_tiles(node: Node, x: Value, multiples: Value) -> Value:
     pairs = zip(x.shape, operands.per_axis(node, multiples, x.rank))
-    split = [part for size, count in pairs for part in (count, _remaining(node.builder, [size], [count]))]
+    split = [part for size, count in pairs for part in (count, tensor.remaining_size(node.builder, [size], [count]))]
     return tensor.reduce_sum(tensor.reshape(x, shape=split), axes=range(0, len(split), 2))
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from tfc.dialects import nn, tensor
 from tfc.dialects.core import Value
-from tfc.frontends.tensorflow.ops.activations import ACTIVATIONS
 from tfc.frontends.tensorflow.ops.layers import channel_axis, per_channel
-from tfc.frontends.tensorflow.ops.normalisation import BATCH_NORM_OUTPUTS, EPSILON
+from tfc.frontends.tensorflow.ops.nn.activations import ACTIVATIONS
+from tfc.frontends.tensorflow.ops.nn.normalisation import BATCH_NORM_OUTPUTS, EPSILON
 from tfc.frontends.tensorflow.ops.operands import option
 from tfc.frontends.tensorflow.ops.registry import CONVERTERS, Node, converts
 

@@ -9,7 +9,6 @@ from tfc.dialects.core import Size, Value, as_size, bool_, i64
 from tfc.frontends.tensorflow.ops import operands
 from tfc.frontends.tensorflow.ops.operands import expands, require_rank, scalar
 from tfc.frontends.tensorflow.ops.registry import Node
-from tfc.frontends.tensorflow.ops.shapes import reshape
 
 
 def _columns(node: Node, indices: Value, shape: Value, rank: int | None = None) -> tuple[list[Value], Sequence[Size]]:
@@ -68,7 +67,7 @@ def _times_dense(node: Node, indices: Value, values: Value, shape: Value, dense:
 @expands("SparseReshape", outputs=("output_indices", "output_shape"))
 def _reshape(node: Node, indices: Value, shape: Value, target: Value) -> list[Value]:
     columns, sizes = _columns(node, indices, shape)
-    wanted = reshape(tensor.full(node.builder, sizes, 0, i64), operands.sizes(node, target)).shape
+    wanted = tensor.infer_reshape(tensor.full(node.builder, sizes, 0, i64), operands.sizes(node, target)).shape
     moved = tensor.unravel(tensor.flat_indices(columns, sizes), wanted)
     return [tensor.stack(moved, 1), tensor.size_vector(node.builder, wanted)]
 

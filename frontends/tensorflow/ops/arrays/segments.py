@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from tfc.dialects import scans, tensor
-from tfc.dialects.core import Size, Value, as_size, f64, i32, i64
+from tfc.dialects import nn, scans, tensor
+from tfc.dialects.core import Value, as_size, f64, i32, i64
 from tfc.frontends.tensorflow.ops import operands
-from tfc.frontends.tensorflow.ops.gathering import along_rows, span_of
 from tfc.frontends.tensorflow.ops.operands import expands
 from tfc.frontends.tensorflow.ops.registry import Node
 
@@ -19,29 +18,19 @@ def _combine_of(node: Node) -> str:
     return next((combine for name, combine in COMBINES.items() if name in node.op), "add")
 
 
-def _segments(rows: Value, ids: Value, count: Size, combine: str = "add", start: float | None = None) -> Value:
-    start = tensor.identity(combine, rows.dtype) if start is None else start
-    empty = tensor.full(rows.builder, [count, *rows.shape[ids.rank :]], start, rows.dtype)
-    return tensor.scatter(empty, rows, ids, combine=combine)
-
-
-def _populations(ids: Value, count: Size, rank: int) -> Value:
-    return along_rows(_segments(tensor.full(ids.builder, ids.shape, 1, i64), ids, count), rank)
-
-
 def _averaged(node: Node, totals: Value, ids: Value) -> Value:
     if "Mean" not in node.op and "SqrtN" not in node.op:
         return totals
-    divisor = tensor.cast(tensor.maximum(_populations(ids, totals.shape[0], totals.rank), 1), dtype=totals.dtype)
+    divisor = tensor.cast(tensor.maximum(nn.segment_sizes(ids, totals.shape[0], totals.rank), 1), dtype=totals.dtype)
     return totals / (divisor if "Mean" in node.op else tensor.sqrt(divisor))
 
 
 @expands(*(f"Segment{name}" for name in (*COMBINES, "Mean")))
 def _sorted(node: Node, x: Value, ids: Value) -> Value:
-    count, combine = span_of(ids), _combine_of(node)
-    reduced = _segments(x, ids, count, combine)
+    count, combine = nn.segment_count(ids), _combine_of(node)
+    reduced = nn.reduce_segments(x, ids, count, combine)
     if combine in ("max", "min"):
-        return tensor.select(_populations(ids, count, reduced.rank) > 0, reduced, 0)
+        return tensor.select(nn.segment_sizes(ids, count, reduced.rank) > 0, reduced, 0)
     return _averaged(node, reduced, ids)
 
 
@@ -52,25 +41,27 @@ def _unsorted(node: Node, x: Value, ids: Value, count: Value) -> Value:
     start = neutral = tensor.identity(combine, x.dtype)
     if x.dtype.is_float:
         start = float(np.nan_to_num(x.dtype.numpy.type(neutral)))  # An empty segment stays finite.
-    kept = tensor.select(along_rows(ids >= 0, x.rank), x, neutral)
-    return _segments(kept, tensor.maximum(ids, 0), operands.size(node, count), combine, start)
+    kept = tensor.select(tensor.along_rows(ids >= 0, x.rank), x, neutral)
+    return nn.reduce_segments(kept, tensor.maximum(ids, 0), operands.size(node, count), combine, start)
 
 
 @expands(*(f"SparseSegment{name}{suffix}" for name in AVERAGES for suffix in ("", "WithNumSegments")))
 def _sparse(node: Node, x: Value, indices: Value, ids: Value, count: Value | None = None) -> Value:
-    totals = _segments(tensor.gather(x, indices), ids, operands.size(node, count) if count else span_of(ids))
+    totals = nn.reduce_segments(
+        tensor.gather(x, indices), ids, operands.size(node, count) if count else nn.segment_count(ids)
+    )
     return _averaged(node, totals, ids)
 
 
 @expands(*(f"SparseSegment{name}Grad" for name in AVERAGES))
 def _sparse_gradient(node: Node, dy: Value, indices: Value, ids: Value, count: Value) -> Value:
     operands.require_rank(node, dy, 1)
-    return _segments(tensor.gather(_averaged(node, dy, ids), ids), indices, operands.size(node, count))
+    return nn.reduce_segments(tensor.gather(_averaged(node, dy, ids), ids), indices, operands.size(node, count))
 
 
 @expands(*(f"SparseSegment{name}GradV2" for name in AVERAGES), outputs=("output", "sorted_unique_indices"))
 def _sparse_gradient_rows(node: Node, dy: Value, indices: Value, ids: Value, count: Value) -> list[Value]:
-    used = scans.nonzero(_populations(indices, operands.size(node, count), 1) > 0)
+    used = scans.nonzero(nn.segment_sizes(indices, operands.size(node, count), 1) > 0)
     return [
         tensor.gather(_sparse_gradient(node, dy, indices, ids, count), used),
         tensor.cast(used, dtype=indices.dtype),
@@ -99,5 +90,5 @@ def _histogram(node: Node, x: Value, limits: Value, bins: Value) -> Value:
     count, (low, high) = operands.size(node, bins), operands.unstack(limits, 0, 2)
     width = tensor.cast(high - low, dtype=f64) / tensor.cast(node.builder.size(count), dtype=f64)
     slots = tensor.cast(tensor.cast(tensor.maximum(x, low) - low, dtype=f64) / width, dtype=i64)
-    counts = _populations(tensor.flatten(tensor.minimum(slots, count - 1)), count, 1)
+    counts = nn.segment_sizes(tensor.flatten(tensor.minimum(slots, count - 1)), count, 1)
     return tensor.cast(counts, dtype=operands.element_type(node, "dtype", i32))

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
 
 from tfc.dialects import tensor
-from tfc.dialects.core import Size, Value, i64
+from tfc.dialects.core import Value
 from tfc.dialects.tensor.subscripts import Subscript
 from tfc.frontends.tensorflow.ops import operands
 from tfc.frontends.tensorflow.ops.operands import axis_of, expands, from_front, margins, per_axis, sizes
@@ -90,18 +89,12 @@ def _unpack(node: Node, x: Value) -> list[Value]:
     return operands.unstack(x, from_front(node, node.attr("axis", 0), x.rank), node.attr("num"))
 
 
-def _split(x: Value, axis: int, counts: Sequence[Size]) -> list[Value]:
-    x = tensor.expect(x, axis=axis, size=sum(counts))
-    starts = itertools.accumulate([0, *counts])
-    return [tensor.slice_axis(x, axis, start, count) for start, count in zip(starts, counts)]
-
-
 @expands("Split")
 def _split_evenly(node: Node, along: Value, x: Value) -> list[Value]:
     axis, count = axis_of(node, along, x.rank), node.attr("num_split")
     if count < 1:
         node.refuse(f"the attribute 'num_split' must be positive, found {count}")
-    return _split(x, axis, [tensor.compute_size(node.builder, tensor.floordiv, x.shape[axis], count)] * count)
+    return tensor.split(x, axis, [tensor.compute_size(node.builder, tensor.floordiv, x.shape[axis], count)] * count)
 
 
 @expands("SplitV")
@@ -113,7 +106,7 @@ def _split_by_sizes(node: Node, x: Value, given: Value, along: Value) -> list[Va
         counts[counts.index(-1)] = rest
     elif rest != -1:
         counts = [tensor.if_negative(node.builder, size, rest, size) for size in counts]
-    return _split(x, axis, counts)
+    return tensor.split(x, axis, counts)
 
 
 @expands("ReverseV2")
@@ -132,21 +125,14 @@ def _reverse_flagged(node: Node, x: Value, flags: Value) -> Value:
 def _reverse_sequences(node: Node, x: Value, lengths: Value) -> Value:
     operands.require_rank(node, lengths, 1, exactly=True)
     batch, time = (from_front(node, axis, x.rank) for axis in (node.attr("batch_dim", 0), node.attr("seq_dim")))
-    order = [batch, time, *(axis for axis in range(x.rank) if axis not in (batch, time))]
-    steps, ends = tensor.arange(node.builder, x.shape[time]), tensor.expand_dims(tensor.cast(lengths, dtype=i64), 1)
-    sources = tensor.select(steps < ends, ends - 1 - steps, steps)
-    gathered = tensor.gather(tensor.transpose(x, axes=order), sources, axis=1, batch=1)
-    return tensor.transpose(gathered, axes=[order.index(axis) for axis in range(x.rank)])
+    return tensor.reverse_sequences(x, lengths, batch, time)
 
 
 @expands("Roll")
 def _roll(node: Node, x: Value, shifts: Value, axes: Value) -> Value:
     listed = [from_front(node, axis, x.rank) for axis in operands.integers(node, axes)]
     for axis, shift in zip(listed, per_axis(node, shifts, len(listed))):
-        whole = x.shape[axis]
-        period = tensor.compute_size(node.builder, tensor.maximum, whole, 1)
-        moved = tensor.compute_size(node.builder, tensor.mod, shift, period)
-        x = tensor.concat(*reversed(_split(x, axis, [whole - moved, moved])), axis=axis)
+        x = tensor.roll(x, axis, shift)
     return x
 
 
@@ -162,18 +148,21 @@ def _mirror_gap(node: Node) -> int:
 
 @expands("MirrorPad")
 def _mirror_pad(node: Node, x: Value, widths: Value) -> Value:
-    gap = _mirror_gap(node)
-    for axis, (before, after) in enumerate(margins(node, widths, x.rank)):
-        head = tensor.slice_axis(x, axis, before - 1 + gap, before, -1)
-        x = tensor.concat(head, x, tensor.slice_axis(x, axis, x.shape[axis] - 1 - gap, after, -1), axis=axis)
-    return x
+    gap, pairs = _mirror_gap(node), margins(node, widths, x.rank)
+    for whole, pair in zip(x.shape, pairs):
+        for width in pair:
+            fits = (node.builder.size(width) >= 0) & (
+                node.builder.size(width) <= tensor.maximum(node.builder.size(whole - gap), 0)
+            )
+            tensor.assert_(fits, "a mirrored margin of {} does not fit the size {}", width, whole)
+    return tensor.pad_from_edges(x, pairs, "reflect" if gap else "symmetric")
 
 
 @expands("MirrorPadGrad")
 def _mirror_pad_gradient(node: Node, dy: Value, widths: Value) -> Value:
     gap = _mirror_gap(node)
     for axis, (before, after) in enumerate(margins(node, widths, dy.rank)):
-        head, dy, tail = _split(dy, axis, [before, dy.shape[axis] - before - after, after])
+        head, dy, tail = tensor.split(dy, axis, [before, dy.shape[axis] - before - after, after])
         for margin, start in ((head, gap), (tail, dy.shape[axis] - gap - after)):
             starts = [start if at == axis else 0 for at in range(dy.rank)]
             dy = tensor.update(dy, tensor.reverse(margin, [axis]), starts=starts, combine="add")

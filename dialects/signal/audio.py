@@ -1,0 +1,62 @@
+"""Spectrograms and mel-frequency cepstra."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+
+from tfc.dialects import tensor
+from tfc.dialects.core import (
+    Builder,
+    Size,
+    Value,
+    f64,
+)
+from tfc.dialects.signal.fourier import transform
+from tfc.dialects.signal.pairs import from_real
+
+QUIETEST = 1e-12
+
+
+def cosine_window(builder: Builder, count: Size, period: Size, weights: Sequence[float]) -> Value:
+    """The f64 window whose term k is `weights[k] * cos(2 pi k n / period)`, such as Hann's for (0.5, -0.5)."""
+    angles = tensor.ramp(builder, count, f64) * math.tau / period
+    return reduce(tensor.add, [tensor.cos(angles * order) * weight for order, weight in enumerate(weights)])
+
+
+def frames(samples: Value, axis: int, width: Size, stride: int) -> Value:
+    """The frames along an axis, with a new last axis that runs through each. A signal too short for one has none."""
+    builder = samples.builder
+    fitting = tensor.compute_size(builder, tensor.floordiv, samples.shape[axis] - width + stride, stride)
+    count = tensor.compute_size(builder, tensor.maximum, fitting, 0)
+    return tensor.window(samples, axes=[axis], counts=[count], sizes=[width], steps=[stride], dilations=[1])
+
+
+def power_spectrogram(samples: Value, width: int, stride: int) -> Value:
+    """For f64[channels, time], under Hann's window, with each frame padded to a power of two."""
+    length, hann = 1 << (width - 1).bit_length(), cosine_window(samples.builder, width, width, (0.5, -0.5))
+    padded = tensor.pad(frames(samples, 1, width, stride) * hann, [(0, 0), (0, 0), (0, length - width)])
+    spectrum = transform([2], from_real(padded))
+    return tensor.slice_axis(spectrum.real * spectrum.real + spectrum.imag * spectrum.imag, 2, 0, length // 2 + 1)
+
+
+def mel(frequency: Value) -> Value:
+    return 1127 * tensor.log1p(frequency / 700)
+
+
+def mel_filter_bank(rate: Value, low: Value, high: Value, bins: Size, bands: int) -> Value:
+    """The weight of each frequency in each band: triangles that are evenly spaced in mels."""
+    builder, resolution = rate.builder, 0.5 * rate / (bins - 1)
+    places, spacing = tensor.expand_dims(tensor.ramp(builder, bins, f64), 1), (mel(high) - mel(low)) / (bands + 1)
+    distances = tensor.abs_((mel(places * resolution) - mel(low)) / spacing - (tensor.ramp(builder, bands, f64) + 1))
+    is_heard = (places >= tensor.floor(1.5 + low / resolution)) & (places <= high / resolution)
+    return tensor.select(is_heard, tensor.maximum(1 - distances, 0), 0)
+
+
+def cepstrum(energies: Value, count: int) -> Value:
+    """The first coefficients of the cosine transform of the logarithms along the last axis."""
+    builder, bands = energies.builder, energies.builder.constant(energies.shape[-1], f64)
+    places = tensor.expand_dims(tensor.ramp(builder, energies.shape[-1], f64), 1)
+    cosines = tensor.cos((places + 0.5) * tensor.ramp(builder, count, f64) * (math.pi / bands))
+    return tensor.log(tensor.maximum(energies, QUIETEST)) @ cosines * tensor.sqrt(2 / bands)

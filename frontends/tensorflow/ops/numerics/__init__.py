@@ -1,0 +1,3 @@
+"""Linear algebra, signals and special functions."""
+
+from tfc.frontends.tensorflow.ops.numerics import audio, fourier, matrices, solvers, special  # noqa: F401
