@@ -21,9 +21,9 @@ def _grad_rule(typing: Typing) -> list[Type]:
     types = [typing.tensor(position) for position in range(len(typing.operands))]
     typing.require([argument.type for argument in body.arguments] == types, "the region must take the operands")
     for type in types:
-        if not type.dtype.is_float:
+        if not type.dtype.is_inexact:
             raise VerifyError(f"a gradient is taken with respect to floats, found {type}: an integer or bool has none")
-    if not body.results or body.results[0].is_list or not body.results[0].dtype.is_float:
+    if not body.results or body.results[0].is_list or not body.results[0].dtype.is_inexact:
         found = body.results[0].type if body.results else "nothing"
         raise VerifyError(
             f"ad.grad must yield a float tensor, found {found}: an integer or bool has no gradient", body.end
@@ -59,7 +59,7 @@ def _custom_rule(typing: Typing) -> list[Type]:
     types: list[Type] = [typing.tensor(position) for position in range(len(typing.operands))]
     typing.require(0 < count <= len(types), f"`outputs` must be from 1 to {len(types)}")
     typing.require(0 <= closed <= len(types) - count, f"`closed` must be from 0 to {len(types) - count}")
-    typing.require(all(type.leaf.dtype.is_float for type in types), "only floats have gradients")
+    typing.require(all(type.leaf.dtype.is_inexact for type in types), "only floats have gradients")
     typing.require([argument.type for argument in rule.arguments] == types[:count], "the region must take the outputs")
     inputs = types[count : len(types) - closed]
     if len(rule.results) != len(inputs):

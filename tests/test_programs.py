@@ -52,7 +52,7 @@ def test_answers(path, backend):
         assert results.keys() == each.results.keys()
         for name, found in results.items():
             wanted = np.array(each.results[name], found.dtype)
-            tolerance = 8 * np.finfo(found.dtype).eps if found.dtype.kind == "f" else 0
+            tolerance = 8 * np.finfo(found.dtype).eps if found.dtype.kind in "fc" else 0
             np.testing.assert_allclose(found, wanted, rtol=tolerance, strict=True, err_msg=f"{name} of {each}")
 
 

@@ -37,6 +37,7 @@ class Checker:
         self.breakage: Finding | None = None
         self._images: dict[str, bytes] = {}
         self._lowerings = Lowerings(passes)
+        self._real = run_passes(module, ["split-complex"], entry)
         try:
             for _, made in stages(module, NATIVE, entry, passes):
                 self.stages.append((self._pass_name(), made))
@@ -95,7 +96,7 @@ class Checker:
             before = module
         if self.breakage:
             yield self.breakage
-        yield from check_gradients(self.module, self.entry, arguments, allowance.trips, self._lowerings)
+        yield from check_gradients(self._real, self.entry, arguments, allowance.trips, self._lowerings)
         for cpu in self.cpus:
             yield from self._native(cpu, arguments, allowance)
 

@@ -32,9 +32,12 @@ def complete_arguments(module: Module, entry: str, given: Mapping[str, Array], s
         shape = [size if isinstance(size, int) else known.get(size, unknown) for size in value.shape]
         if np.prod(shape, dtype=float) > MAX_ELEMENTS:
             raise ArgumentError(f"an argument of type {value.type} is too large to make up; give it, as NAME=FILE.npy")
-        numbers = (
-            random.uniform(*floats, shape) if value.dtype.is_float else random.integers(*integers, shape, endpoint=True)
-        )
+        if value.dtype.is_complex:
+            numbers = random.uniform(*floats, shape) + 1j * random.uniform(*floats, shape)
+        elif value.dtype.is_float:
+            numbers = random.uniform(*floats, shape)
+        else:
+            numbers = random.integers(*integers, shape, endpoint=True)
         return np.asarray(numbers).astype(value.dtype.numpy)
 
     runnable, errors = [], []

@@ -41,11 +41,12 @@ class JitteredRun(WatchedRun):
     """Moves each result that is not defined to the bit, and each that is rounded from one. It takes primitives.
 
     Runs with the same seed and opposite directions move every value opposite ways, so one of them flips a near tie.
+    With `is_loose`, no rounded result counts as defined to the bit.
     """
 
-    def __init__(self, module: Module, trips: float, seed: int, direction: int) -> None:
+    def __init__(self, module: Module, trips: float, is_loose: bool, seed: int, direction: int) -> None:
         super().__init__(module, trips)
-        self.seed, self.direction = seed, direction
+        self.is_loose, self.seed, self.direction = is_loose, seed, direction
         self.random = np.random.default_rng(seed)
         self.inexact: WeakValueDictionary[int, Array] = WeakValueDictionary()
         self.yielded: dict[Region, Sequence[Any]] = {}
@@ -57,7 +58,7 @@ class JitteredRun(WatchedRun):
         results = super().step(op, operands)
         if (op.regions and not kernel.is_kernel(op)) or not any(map(is_float, results)):
             return results
-        is_inexact = any(id(operand) in self.inexact for operand in operands)
+        is_inexact = self.is_loose or any(id(operand) in self.inexact for operand in operands)
         if op.definition in APPROXIMATE or (is_inexact and op.definition in ROUNDING):
             results, is_inexact = [self.nudge(results[0], 3 if op.definition in APPROXIMATE else 1)], True
         elif set(combines(op)) != {"set"}:
@@ -138,8 +139,10 @@ class GuidedRun(JitteredRun):
     a step that jitter only moves away from, as at the peak of a sine.
     """
 
-    def __init__(self, module: Module, trips: float, seed: int, direction: int, plain: Outcome, lean: int) -> None:
-        super().__init__(module, trips, seed, direction)
+    def __init__(
+        self, module: Module, trips: float, is_loose: bool, seed: int, direction: int, plain: Outcome, lean: int
+    ) -> None:
+        super().__init__(module, trips, is_loose, seed, direction)
         self.script, self.lean = iter(plain.decisions), lean
 
     def decide(self, op: Op, operands: list[Array]) -> Sequence[Array]:

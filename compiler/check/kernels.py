@@ -11,7 +11,7 @@ from tfc.backends.llvm.build import generate
 from tfc.backends.llvm.host.executable import NativeExecutable
 from tfc.backends.llvm.target import runnable_target
 from tfc.check.rounding import Allowance, Finding, Verdict, placed
-from tfc.check.runs import Outcome, Run, outline
+from tfc.check.runs import Outcome, Run, outline, real_view
 from tfc.dialects import kernel
 from tfc.dialects.core import Array, Module, Op, RunError
 
@@ -22,7 +22,8 @@ def call_native(image: bytes, threads: int, arguments: Sequence[Array]) -> Outco
         results = executable.run([np.array(argument, order="C") for argument in arguments])
     except RunError as error:
         return Outcome(error=str(error).partition("\n")[0])
-    return Outcome([*results, *(executable.get_variable(variable.name) for variable in executable.signature.variables)])
+    variables = [executable.get_variable(variable.name) for variable in executable.signature.variables]
+    return Outcome([*map(real_view, (*results, *variables))])
 
 
 def compare_bits(subject: str, found: Outcome, alone: Outcome) -> Finding:

@@ -13,6 +13,7 @@ from tfc.check.jitter import GuidedRun, JitteredRun
 from tfc.check.runs import Outcome, Run, WatchedRun, WideRun, is_float
 from tfc.dialects.core import Array, Module, Op, Value
 from tfc.driver.pipeline import REFERENCE, run_passes
+from tfc.lowering.complex import computes_complex
 
 MARGIN = 8
 """A result may be this many times as far from the reference as any probe went."""
@@ -111,16 +112,20 @@ class Allowance:
 
     def _probe(self) -> Iterator[bool]:
         """Probes are measured from a plain run of the same primitives, so a wrong expansion widens nothing."""
-        module = run_passes(self.module, [*REFERENCE, "expand"], self.entry)
+        module = run_passes(self.module, ["split-complex", *REFERENCE, "expand"], self.entry)
+        # The reference has its own formulas for complex arithmetic, which round in other places.
+        is_loose = computes_complex(self.module.entry(self.entry))
         plain = self._call(WatchedRun(module, self.trips))
         self._widen(module, plain, self._call(WideRun(module, self.trips)))
         yield True
         for seed in range(PROBE_PAIRS):
             for direction in (1, -1):
-                self._widen(module, plain, self._call(JitteredRun(module, self.trips, seed, direction)))
+                self._widen(module, plain, self._call(JitteredRun(module, self.trips, is_loose, seed, direction)))
             yield True
         for lean, seed, direction in product((0, -1), range(GUIDED_PAIRS if plain.decisions else 0), (1, -1)):
-            self._widen(module, plain, self._call(GuidedRun(module, self.trips, seed, direction, plain, lean)))
+            self._widen(
+                module, plain, self._call(GuidedRun(module, self.trips, is_loose, seed, direction, plain, lean))
+            )
             yield True
 
     def _call(self, probe: Run) -> Outcome:

@@ -46,7 +46,7 @@ class Outcome:
     """What one call did."""
 
     arrays: list[Array] = field(default_factory=list)
-    """The results, and then the variables."""
+    """The results, and then the variables, each as `real_view` gives it."""
     error: str | None = None
     is_asserted: bool = False
     """The error is that of an assertion."""
@@ -137,7 +137,7 @@ class Run(Interpreter):
             with np.errstate(all="ignore"):
                 results = self.run(self.module.entry(entry).body, arguments)
             _require(results)
-            self.outcome.arrays = [*results, *{**self.variables, **self.written}.values()]
+            self.outcome.arrays = [*map(real_view, (*results, *{**self.variables, **self.written}.values()))]
         except RunError as error:
             self.outcome.error = str(error).partition("\n")[0]
         except Endless:
@@ -216,6 +216,11 @@ class WideRun(WatchedRun):
         if op.definition is tensor.bitcast:
             operands = [operands[0].astype(op.operands[0].dtype.numpy)]
         return list(map(_widen, super().step(op, operands)))
+
+
+def real_view(array: Array) -> Array:
+    """Complex numbers are compared part by part, along a last axis."""
+    return np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array
 
 
 def is_float(value: object) -> bool:

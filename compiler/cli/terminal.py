@@ -58,8 +58,10 @@ def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
 
 
 def print_json(document: Any) -> None:
-    """Prints strict JSON, in which numbers that are not finite become the strings "inf", "-inf" and "nan"."""
-    strict = json.loads(json.dumps(document), parse_constant=lambda word: str(float(word)))
+    """Prints strict JSON, in which numbers that are not finite become the strings "inf", "-inf" and "nan", and
+    a complex number is the list of its two parts."""
+    text = json.dumps(document, default=lambda number: [number.real, number.imag])
+    strict = json.loads(text, parse_constant=lambda word: str(float(word)))
     click.echo(json.dumps(strict))
 
 

@@ -21,7 +21,8 @@ from tfc.driver.files import read_bytes, write_files
 ARRAY_SUFFIXES = (".npy", ".npz")
 MAX_PRINTED = 1000
 
-_WORDS = {"true": True, "false": False, "inf": math.inf, "infinity": math.inf, "nan": math.nan}
+_WORDS: dict[str, complex] = {"true": True, "false": False, "inf": math.inf, "infinity": math.inf, "nan": math.nan}
+_WORDS |= {"infj": complex(0, math.inf), "nanj": complex(0, math.nan)}
 _DAMAGE = (ValueError, OSError, EOFError, OverflowError, MemoryError, RuntimeError, SyntaxError, TypeError)
 
 
@@ -57,12 +58,16 @@ def _literal(node: ast.expr) -> Any:
     match node:
         case ast.List(items) | ast.Tuple(items):
             return [_literal(item) for item in items]
-        case ast.Constant(int() | float() as number):
+        case ast.Constant(int() | float() | complex() as number):
             return number
         case ast.Name(word) if word.lower() in _WORDS:
             return _WORDS[word.lower()]
         case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, ast.Constant() | ast.Name() as operand):
             return -_literal(operand) if isinstance(sign, ast.USub) else _literal(operand)
+        case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
+            real, imaginary = _literal(left), _literal(right)
+            if isinstance(real, int | float) and isinstance(imaginary, complex):
+                return complex(real, -imaginary.imag if isinstance(sign, ast.Sub) else imaginary.imag)
     raise ValueError
 
 
@@ -86,7 +91,7 @@ def rank_of(value: Any) -> int:
 def describe(name: str, array: Array) -> str:
     """`name = values`, in the form that the command line reads. A large array is cut short, and shows its type."""
     prefix = f"{name} = "
-    formats: Any = {"all": lambda number: str(number).lower()}
+    formats: Any = {"all": lambda number: str(number).lower().strip("()")}
     text = np.array2string(array, 110, separator=", ", prefix=prefix, formatter=formats, threshold=MAX_PRINTED)
     return prefix + text + ("" if 0 < array.size <= MAX_PRINTED else f"  // {type_of(array)}")
 

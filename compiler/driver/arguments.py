@@ -15,7 +15,7 @@ _KINDS = {"f": "floats", "i": "integers", "u": "integers", "b": "bools", "c": "c
 
 
 def convert(given: Any, parameter: Parameter, role: str = "argument") -> Array:
-    """Floats convert to the declared float type, and integers that fit to any declared type. Nothing else does."""
+    """Floats convert to float and complex types, complex numbers to complex ones, and integers that fit to any."""
     # Most scalars are Python numbers, whose range is quicker to check here than in NumPy.
     if not parameter.shape and (type(given) is int or (type(given) is float and parameter.dtype.is_float)):
         lowest, highest = _limits(parameter.dtype.numpy)
@@ -34,7 +34,7 @@ def convert(given: Any, parameter: Parameter, role: str = "argument") -> Array:
         is_huge = all(isinstance(item, int) for item in array.flat)
         raise refuse("integers that do not fit in 64 bits" if is_huge else f"{kind_of(given)}, not numbers")
     has_no_type = not array.size and isinstance(given, list | tuple)
-    if kind != wanted.kind and kind not in "iu" and not has_no_type:
+    if kind != wanted.kind and kind not in ("iuf" if wanted.kind == "c" else "iu") and not has_no_type:
         raise refuse(f"{_KINDS.get(kind, 'elements')} of the type {array.dtype}")
     if array.ndim != len(parameter.shape):
         raise refuse(f"the shape {list(array.shape)}" if array.ndim else "a scalar")
@@ -60,5 +60,5 @@ def as_array(given: Any) -> Array:
 def _limits(dtype: np.dtype[Any]) -> tuple[int, int]:
     if dtype.kind == "b":
         return 0, 1
-    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    limits = np.finfo(dtype) if dtype.kind in "fc" else np.iinfo(dtype)
     return int(limits.min), int(limits.max)

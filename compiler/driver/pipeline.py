@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from tfc.dialects.core import CompileError, Function, Module, VerifyError, suggest, verify
 from tfc.lowering import loops
 from tfc.lowering.autodiff import differentiate
+from tfc.lowering.complex import split_complex
 from tfc.lowering.expand import expand_all, expand_underived, expand_unevaluated, inline_calls
 from tfc.lowering.fusion import fuse, separate_checks
 from tfc.lowering.intervals import decide_comparisons
@@ -18,6 +19,7 @@ PASSES: dict[str, Pass] = {
     "inline": inline_calls,
     "simplify": simplify,
     "decide-comparisons": decide_comparisons,
+    "split-complex": split_complex,
     "differentiate": differentiate,
     "count-trips": loops.count_trips,
     "bypass-writes": loops.bypass_writes,
@@ -39,7 +41,7 @@ REFERENCE = ("inline", "simplify", "differentiate", "expand-unevaluated", "simpl
 """What the NumPy backend needs."""
 
 NATIVE = (
-    *("inline", "expand-underived", "decide-comparisons", "simplify"),
+    *("inline", "split-complex", "expand-underived", "decide-comparisons", "simplify"),
     # Loops are optimised on both sides of differentiation: what leaves a loop first has its gradient outside it too.
     *("count-trips", "bypass-writes", "lists-to-rows", "hoist", "batch-projections"),
     "differentiate",

@@ -36,7 +36,7 @@ from tfc.dialects.tensor.arithmetic import (
     xor,
 )
 from tfc.dialects.tensor.basics import arange, assert_, assertion, constant, expect, expect_shape, iota, size
-from tfc.dialects.tensor.complex_numbers import angle, complex, conj, imag, real
+from tfc.dialects.tensor.complex_numbers import angle, complex, conj, from_pairs, imag, real, to_pairs
 from tfc.dialects.tensor.contraction import contract, matmul
 from tfc.dialects.tensor.derived import (
     along_rows,
@@ -192,6 +192,7 @@ __all__ = [
     "floor",
     "floordiv",
     "fold_inside",
+    "from_pairs",
     "from_start",
     "full",
     "gather",
@@ -269,6 +270,7 @@ __all__ = [
     "tan",
     "tanh",
     "tile",
+    "to_pairs",
     "transpose",
     "trunc",
     "uniform",

@@ -313,7 +313,8 @@ def _bitcast_rule(typing: Typing) -> TensorType:
 
 cast: Elementwise = Elementwise(
     "tensor.cast",
-    "x in another element type; floats to integers truncate and saturate, and NaN gives 0; a real type keeps the real part",
+    "x in another element type; floats to integers truncate and saturate, and NaN gives 0; "
+    "a real type keeps the real part",
     lambda typing: TensorType(typing.attrs["dtype"], typing.tensor(0).shape),
     attributes={"dtype": DTYPE},
     evaluate=_convert,

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from tfc.dialects.core import Array, Op, TensorType, Typing, Value, f32, f64
+from tfc.dialects.core import Array, Op, OpDef, TensorType, Typing, Value, f32, f64
 from tfc.dialects.tensor import functions, layout
 from tfc.dialects.tensor.elementwise import COMPLEX, Elementwise, broadcast_shape, define
 
@@ -43,6 +43,39 @@ complex: Elementwise = Elementwise(
 real = define("real", "the real part", COMPLEX, np.real, None, is_real=True, fold=partial(_fold_part, 0))
 imag = define("imag", "the imaginary part", COMPLEX, np.imag, None, is_real=True, fold=partial(_fold_part, 1))
 conj = define("conj", "the complex conjugate", COMPLEX, np.conj, None)
+
+
+def _to_pairs_rule(typing: Typing) -> TensorType:
+    source = typing.tensor(0)
+    typing.require(source.dtype.is_complex, "the operand must hold complex numbers")
+    return TensorType(source.dtype.real, (*source.shape, 2))
+
+
+def _from_pairs_rule(typing: Typing) -> TensorType:
+    source = typing.tensor(0)
+    typing.require(source.dtype in (f32, f64) and source.rank, "the operand must hold f32 or f64, and have an axis")
+    typing.expect(0, source.rank - 1, 2)
+    return TensorType(source.dtype.complex, source.shape[:-1])
+
+
+def _fold_to_pairs(op: Op) -> Value | None:
+    made = op.operands[0].made_by(from_pairs)
+    return made.operands[0] if made else None
+
+
+to_pairs = OpDef(
+    "tensor.to_pairs",
+    "complex numbers as they lie in memory: a new last axis holds the real and the imaginary part",
+    _to_pairs_rule,
+    evaluate=lambda z: np.stack([z.real, z.imag], -1),
+    fold=_fold_to_pairs,
+)
+from_pairs: OpDef = OpDef(
+    "tensor.from_pairs",
+    "the complex numbers whose two parts lie along the last axis",
+    _from_pairs_rule,
+    evaluate=lambda x: _join(x[..., 0], x[..., 1]),
+)
 
 
 def angle(z: Value) -> Value:

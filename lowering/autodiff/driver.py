@@ -11,6 +11,7 @@ from tfc.lowering.autodiff.prepare import Preparer
 from tfc.lowering.autodiff.recording import Recorder
 from tfc.lowering.autodiff.reverse import Reverse
 from tfc.lowering.autodiff.tapes import Tapes
+from tfc.lowering.complex import split_complex
 from tfc.lowering.expand import expand_underived, inline_calls
 from tfc.lowering.simplify import simplify
 
@@ -19,7 +20,7 @@ def differentiate(function: Function) -> Function:
     """Removes every op of the `ad` dialect."""
     function = inline_calls(function)
     while _has_gradient(function.body):
-        function = simplify(_Differentiator().function(expand_underived(function)))
+        function = simplify(_Differentiator().function(expand_underived(split_complex(function))))
     if any(op.definition in (ad.stop, ad.custom_op) for op in function.body.walk()):
         return _Unmarker().function(function)
     return function

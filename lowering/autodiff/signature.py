@@ -67,7 +67,7 @@ def _choose_target(function: Function, of: str | None) -> Value:
     results = dict(zip(function.result_names, function.body.results))
     if of is not None:
         return _find_float(function, "result", of, results)
-    floats = [name for name, result in results.items() if result.dtype.is_float]
+    floats = [name for name, result in results.items() if result.dtype.is_inexact]
     if not floats:
         raise GradientError(f"@{function.name} has no float result, and an integer or bool has no gradient")
     return results[floats[0]]
@@ -75,7 +75,7 @@ def _choose_target(function: Function, of: str | None) -> Value:
 
 def _choose_sources(function: Function, wrt: Sequence[str] | None, known: Mapping[str, Value]) -> dict[str, Value]:
     if wrt is None:
-        wrt = [name for name in function.argument_names if known[name].dtype.is_float]
+        wrt = [name for name in function.argument_names if known[name].dtype.is_inexact]
     if not wrt:
         raise GradientError(f"a gradient of @{function.name} needs a float argument or variable in wrt=, found none")
     sources = {}
@@ -91,7 +91,7 @@ def _find_float(function: Function, kind: str, name: object, known: Mapping[str,
     if not isinstance(name, str) or name not in known:
         hint = suggest(str(name), known) or f"; choose among: {', '.join(known)}"
         raise GradientError(f"@{function.name} has no {kind} {name!r}{hint}")
-    if not known[name].dtype.is_float:
+    if not known[name].dtype.is_inexact:
         raise GradientError(
             f"{name!r} is {known[name].type}: an integer or bool has no gradient; choose a float {kind}"
         )

@@ -20,7 +20,7 @@ COMBINES = ("set", "add", "mul", "max", "min")
 # Their gradients are tested with control flow, or they are made only after differentiation.
 STRUCTURAL = ("ad.", "scf.", "func.", "kernel.", "buffer.")
 WITHOUT_FLOAT_RESULT = {"tensor.assert", "tensor.argsort", "list.length", "list.has"}
-SPLIT_FIRST = {"tensor.complex"}
+SPLIT_FIRST = {"tensor.complex", "tensor.to_pairs", "tensor.from_pairs"}
 
 
 def indices(x):

@@ -35,6 +35,8 @@ class Emitter:
             tensor.constant: self.constant,
             tensor.size: self.size,
             tensor.assertion: self.assertion,
+            tensor.to_pairs: self.retype,
+            tensor.from_pairs: self.retype,
             kernel.load: self.load,
             kernel.view: self.view,
             kernel.allocate: self.allocate,
@@ -100,7 +102,7 @@ class Emitter:
             raise CompileError(f"{op.name} must be lowered before code is generated", op.location)
 
     def constant(self, op: Op) -> None:
-        if op.result.rank:
+        if not is_scalar(op.result):
             self.scope.held[op.result] = Held(NULL, self.code.unit.array(op.attrs["value"]))
         else:
             self.scope.scalars[op.result] = scalar_constant(op.attrs["value"])
@@ -124,6 +126,10 @@ class Emitter:
         self.launcher.before_handing_on(op)
         source = self.scope.take(op.operands[0])
         self.scope.held[op.result] = Held(source.owner, self.element(source, op))
+
+    def retype(self, op: Op) -> None:
+        self.launcher.before_handing_on(op)
+        self.scope.held[op.result] = self.scope.take(op.operands[0])
 
     def allocate(self, op: Op) -> None:
         self.scope.held[op.result] = self.scope.allocate(self.scope.byte_count(op.result))

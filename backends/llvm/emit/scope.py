@@ -14,8 +14,8 @@ from tfc.dialects.core import NOWHERE, Op, Size, Symbol, Value
 
 
 def is_scalar(value: Value) -> bool:
-    """Scalars live in registers."""
-    return not value.is_list and not value.rank
+    """Scalars live in registers. A complex one is only ever a pair in memory, on its way in or out."""
+    return not value.is_list and not value.rank and not value.dtype.is_complex
 
 
 class Scope:
