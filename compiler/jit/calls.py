@@ -71,7 +71,7 @@ class Slot:
             if array.dtype not in _SUPPORTED:
                 found = f"elements of {array.dtype}" if hasattr(leaf, "dtype") else f"{leaf!r:.60}"
                 raise ArgumentError(
-                    f"the argument `{self.name}` must hold real numbers and arrays of them, but it has {found}; "
+                    f"the argument `{self.name}` must hold numbers and arrays of them, but it has {found}; "
                     "name it in static_argnames, or close over it",
                     here(),
                 )
@@ -131,7 +131,7 @@ class Form:
 def _conformed(leaf: Any, parameter: Parameter) -> Tracer:
     if not isinstance(leaf, Tracer):
         return traced(convert(leaf, parameter))
-    if leaf.ndim != len(parameter.shape) or (leaf.dtype.kind == "f" and not parameter.dtype.is_float):
+    if leaf.ndim != len(parameter.shape) or (leaf.dtype.kind == "f" and not parameter.dtype.is_inexact):
         raise ArgumentError(
             f"the argument '{parameter.name}' must be {parameter.type}; found {leaf.value.type}", here()
         )

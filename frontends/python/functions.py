@@ -76,7 +76,7 @@ def trace_function(
         leaves, structure = trees.flatten(function(*given))
         paths, results = trees.paths(structure), []
         for path, leaf in zip(paths, leaves):
-            if not (isinstance(leaf, int | float) or hasattr(leaf, "__array__")):
+            if not (isinstance(leaf, int | float | complex) or hasattr(leaf, "__array__")):
                 message = f"`{trees.spell('result', path)}` is {kind_of(leaf)}, but a traced function returns"
                 raise TraceError(f"{message} arrays and numbers, in tuples, lists and dicts", builder.location)
             results.append(lift(leaf))

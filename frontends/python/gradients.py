@@ -58,6 +58,8 @@ class Derivative:
 
     def _real(self, output: Any) -> Value:
         value = lift(output)
+        if value.dtype.is_complex:
+            raise self.fault(f"the function returns {value.type}; differentiate its `.real`, `.imag` or `abs`")
         if not value.dtype.is_float:
             raise self.fault(f"the function returns {value.type}, and an integer or a bool has no gradient")
         return value
@@ -86,7 +88,7 @@ class _Call:
         leaves, self.structure = trees.flatten(self.chosen)
         self.leaves = [traced(leaf) for leaf in leaves]
         for position, leaf in enumerate(self.leaves):
-            if leaf.dtype.kind != "f":
+            if leaf.dtype.kind not in "fc":
                 (_, number), *path = trees.paths(self.structure)[position]
                 name = trees.spell(parameter_names(derivative.function, len(args))[number], tuple(path))
                 raise derivative.fault(
@@ -160,7 +162,7 @@ def call_with_rule(
 
         def with_floats(values: Sequence[Value], others: Sequence[Tracer]) -> Any:
             floats = iter(values)
-            leaves = (Tracer(next(floats), x.weak) if x.dtype.kind == "f" else x for x in others)
+            leaves = (Tracer(next(floats), x.weak) if x.dtype.kind in "fc" else x for x in others)
             return trees.unflatten(structure, leaves)
 
         def rule(*cotangents: Value) -> list[Value]:
@@ -168,7 +170,7 @@ def call_with_rule(
             found = backward(*(args[at] for at in fixed), returned[1], cotangent)
             return _input_cotangents(inputs, input_structure, found, backward)
 
-        floats = [[x.value for x in leaves if x.dtype.kind == "f"] for leaves in (outputs, inputs)]
+        floats = [[x.value for x in leaves if x.dtype.kind in "fc"] for leaves in (outputs, inputs)]
         closed = [x for x in _origins(floats[0], region, set(region.ops[earlier:])) if x not in floats[1]]
         return with_floats(ad.custom(floats[0], floats[1], rule, closed) if all(floats) else floats[0], outputs)
 
@@ -176,7 +178,7 @@ def call_with_rule(
 def _renamed(leaf: Any) -> Tracer:
     """An argument as a value of its own, so that its uses differ from those of the same value closed over."""
     x = traced(leaf)
-    if x.dtype.kind != "f" or x.value.constant is not None:
+    if x.dtype.kind not in "fc" or x.value.constant is not None:
         return x
     return Tracer(ad.custom([x.value], [x.value], lambda cotangent: [cotangent])[0], x.weak)
 
@@ -186,7 +188,7 @@ def _origins(outputs: Sequence[Value], region: Region, ops: set[Op]) -> list[Val
     found, pending, seen = [], list(outputs), set()
     while pending:
         value = pending.pop()
-        if value in seen or not value.dtype.is_float or value.constant is not None or value.made_by(ad.stop):
+        if value in seen or not value.dtype.is_inexact or value.constant is not None or value.made_by(ad.stop):
             continue
         seen.add(value)
         if value.op not in ops and value.region.depth <= region.depth:
@@ -213,5 +215,5 @@ def _input_cotangents(
         except trees.Mismatch as error:
             place = trees.spell(f"gradients[{position}]", error.path)
             raise refuse(f"`{place}` must be {error.wanted}, as its argument is; found {error.found}", note) from None
-    pairs = [(x.value, leaf) for x, leaf in zip(inputs, leaves) if x.dtype.kind == "f"]
+    pairs = [(x.value, leaf) for x, leaf in zip(inputs, leaves) if x.dtype.kind in "fc"]
     return [tensor.zeros_like(x) if leaf is None else lift(leaf, x.dtype) for x, leaf in pairs]

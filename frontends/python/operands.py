@@ -15,7 +15,7 @@ from tfc.frontends.python import integers, trees
 from tfc.frontends.python.context import current, refuse
 from tfc.frontends.python.tracer import Tracer, is_weak
 
-_PYTHON_ZEROS = {"b": False, "i": 0, "u": 0, "f": 0.0}
+_PYTHON_ZEROS = {"b": False, "i": 0, "u": 0, "f": 0.0, "c": 0j}
 
 
 def lift(x: Any, dtype: Any = None) -> Value:
@@ -35,14 +35,16 @@ def lift(x: Any, dtype: Any = None) -> Value:
 
 def as_array(x: Any, dtype: Any = None) -> Any:
     try:
-        is_number = isinstance(x, int | float) or np.asarray(x).dtype.kind in "biuf"
+        is_number = isinstance(x, int | float) or np.asarray(x).dtype.kind in "biufc"
+        if is_number and dtype is not None and np.iscomplexobj(x):
+            _keep_imaginary(_element_type(dtype))
         with np.errstate(all="ignore"):
             array = np.asarray(x, dtype.numpy if isinstance(dtype, DType) else dtype) if is_number else None
     except (OverflowError, ValueError) as error:
         raise refuse(f"this {type(x).__name__} cannot be made an array: {error}") from None
-    if array is None or array.dtype.kind not in "biuf":
+    if array is None or array.dtype.kind not in "biufc":
         found = f"an array of {x.dtype}" if hasattr(x, "dtype") else f"the {type(x).__name__} {x!r:.60}"
-        raise refuse(f"expected real numbers or bools, found {found}")
+        raise refuse(f"expected numbers or bools, found {found}")
     return array
 
 
@@ -56,7 +58,14 @@ def _element_type(dtype: Any) -> DType:
 
 def cast(x: Value, dtype: Any) -> Value:
     wanted = _element_type(dtype)
+    if x.dtype.is_complex:
+        _keep_imaginary(wanted)
     return x if x.dtype is wanted else tensor.cast(x, dtype=wanted)
+
+
+def _keep_imaginary(wanted: DType) -> None:
+    if not wanted.is_complex and wanted is not bool_:
+        raise refuse(f"expected real numbers for {wanted}, found complex ones; take `.real` or `abs` of them first")
 
 
 def dtype_of(x: Any) -> np.dtype[Any]:
@@ -86,9 +95,9 @@ def promote_arrays(operands: Sequence[Any]) -> list[Value]:
 
 
 def inexact(x: Any) -> Value:
-    """`x` as floats: integers and bools become f64."""
+    """`x` as floats or complex numbers: integers and bools become f64."""
     value = lift(x)
-    return value if value.dtype.is_float else cast(value, float)
+    return value if value.dtype.is_inexact else cast(value, float)
 
 
 def truth(x: Any) -> Value:

@@ -213,6 +213,9 @@ class Tracer:
     def __float__(self) -> float:
         return float(self.concrete(AS_NUMBER))
 
+    def __complex__(self) -> complex:
+        return complex(self.concrete(AS_NUMBER))
+
     def __hash__(self) -> int:
         return hash(self.concrete("a traced value cannot be a key or a static argument; pass it as an array").item())
 
@@ -292,7 +295,11 @@ class Tracer:
     ravel, flatten, squeeze, swapaxes = map(_method, (np.ravel, np.ravel, np.squeeze, np.swapaxes))
     dot, trace, diagonal, take, repeat = map(_method, (np.dot, np.trace, np.diagonal, np.take, np.repeat))
     clip, round, copy, searchsorted = map(_method, (np.clip, np.round, np.copy, np.searchsorted))
-    conj = conjugate = _method(np.real)
+
+    def conjugate(self) -> Tracer:
+        return _operator(np.conjugate)(self) if self.dtype.kind == "c" else self
+
+    conj = conjugate
 
 
 def _update(combine: str, change: Callable[[Any], Any] = lambda values: values) -> Callable[[At, Any], Tracer]:
@@ -321,7 +328,7 @@ class At:
 
 
 def is_weak(x: Any) -> bool:
-    return x.weak if isinstance(x, Tracer) else type(x) in (bool, int, float)
+    return x.weak if isinstance(x, Tracer) else type(x) in (bool, int, float, complex)
 
 
 def from_size(size: Size) -> Any:

@@ -185,7 +185,7 @@ def test_trace_names_arguments_and_results():
         (lambda: jit(total, static_argnums=2), "`static_argnums` has 2"),
         (lambda: jit(total, static_argnums=0)([1]), "must be hashable"),
         (lambda: jit(total)("text"), "static_argnames"),
-        (lambda: jit(total)(X.astype(complex)), "complex"),
+        (lambda: jit(total)(X.astype("m8[s]")), "timedelta64"),
         (lambda: jit(total)(), "missing a required argument"),
         (lambda: jit(total, inputs=["f32[2]"])(X), r"f32\[2\]"),
         (lambda: jit(total, inputs=[{"a": "f32"}])({"b": 1}), r"keys \['a'\]; found a dict with the keys \['b'\]"),

@@ -12,7 +12,7 @@ def assert_same(found, expected):
     leaves, structure = trees.flatten(expected)
     for got, wanted in zip(trees.flatten_like(structure, found), map(np.asarray, leaves)):
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
-        if wanted.dtype.kind == "f":
+        if wanted.dtype.kind in "fc":
             tolerance = 32 * np.finfo(wanted.dtype).eps if wanted.itemsize > 2 else 4e-3
             np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance)
         else:

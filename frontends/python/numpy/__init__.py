@@ -1,6 +1,7 @@
 """NumPy's functions, on traced values. Importing this package fills the dispatch tables."""
 
 from tfc.frontends.python.numpy import (
+    complex_numbers,
     creation,
     elementwise,
     indexing,
@@ -14,6 +15,7 @@ from tfc.frontends.python.numpy import (
 )
 
 __all__ = [
+    "complex_numbers",
     "creation",
     "elementwise",
     "indexing",

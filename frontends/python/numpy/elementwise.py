@@ -10,38 +10,26 @@ import numpy as np
 from tfc.dialects import tensor
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import implements
+from tfc.frontends.python.numpy.complex_numbers import iscomplexobj, on_parts, real
 from tfc.frontends.python.operands import align, cast, dtype_of, inexact, lift, promote, stand_in, traced, truth
 from tfc.frontends.python.tracer import Tracer, is_weak
 
 
 @implements(np.astype)
 def astype(x: Any, dtype: Any, *, copy: bool = True) -> Tracer:
+    """A real type keeps the real part of a complex number."""
+    x = real(x) if iscomplexobj(x) and np.dtype(dtype).kind not in "cb" else x
     return Tracer(cast(lift(x), dtype))
 
 
-@implements(np.copy, np.real)
+@implements(np.copy)
 def copy(a: Any) -> Tracer:
     return Tracer(lift(a))
-
-
-@implements(np.imag)
-def imag(val: Any) -> Tracer:
-    return Tracer(tensor.zeros_like(lift(val)))
 
 
 @implements(np.result_type)
 def result_type(*arrays_and_dtypes: Any) -> np.dtype[Any]:
     return np.result_type(*map(stand_in, arrays_and_dtypes))
-
-
-@implements(np.iscomplexobj)
-def iscomplexobj(x: Any) -> bool:
-    return False
-
-
-@implements(np.isrealobj)
-def isrealobj(x: Any) -> bool:
-    return True
 
 
 @implements(np.where)
@@ -85,6 +73,8 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
 @implements(np.round, np.around)
 def round_(a: Any, decimals: int = 0) -> Any:
     x: Any = copy(a)
+    if iscomplexobj(x):
+        return on_parts(lambda part: round_(part, decimals), x)
     if x.dtype.kind != "f":
         return x if decimals >= 0 else round_(x.astype(float), decimals).astype(x.dtype)
     scale = 10.0 ** abs(decimals)
@@ -108,6 +98,8 @@ def isneginf(x: Any) -> Any:
 
 @implements(np.nan_to_num)
 def nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if iscomplexobj(x):
+        return on_parts(lambda part: nan_to_num(part, copy, nan, posinf, neginf), x)
     if (dtype := dtype_of(x)).kind != "f":
         return x
     limits = np.finfo(dtype)

@@ -21,7 +21,7 @@ def _item(given: Any) -> Any:
     if given is None or given is ... or isinstance(given, slice):
         return given
     value = lift(given, i64 if isinstance(given, list | tuple) and not given else None)
-    if value.dtype.is_float or (value.dtype is bool_ and not value.rank):
+    if value.dtype.is_inexact or (value.dtype is bool_ and not value.rank):
         raise refuse(f"an index must be an integer, a slice, or an array of integers or bools, found {value.type}")
     return value
 

@@ -12,6 +12,7 @@ import numpy as np
 from tfc.dialects import linalg, tensor
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import implements
+from tfc.frontends.python.numpy.complex_numbers import squared_magnitude
 from tfc.frontends.python.numpy.creation import eye
 from tfc.frontends.python.operands import choose, inexact, promote_arrays, to_axes
 from tfc.frontends.python.tracer import Tracer
@@ -23,14 +24,14 @@ SlogdetResult = namedtuple("SlogdetResult", ["sign", "logabsdet"])
 def vector_norm(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
     values: Any = Tracer(inexact(x))
     if ord == 2:
-        return np.sqrt(np.sum(values * values, axis, keepdims=keepdims))
+        return np.sqrt(np.sum(Tracer(squared_magnitude(values)), axis, keepdims=keepdims))
     if ord in (math.inf, -math.inf):
         magnitudes = abs(values)
         return (
             magnitudes.max(axis, keepdims=keepdims, initial=0) if ord > 0 else magnitudes.min(axis, keepdims=keepdims)
         )
     if ord == 0:
-        return np.sum(values != 0, axis, values.dtype, keepdims=keepdims)
+        return np.sum(values != 0, axis, values.real.dtype, keepdims=keepdims)
     return np.sum(abs(values) ** ord, axis, keepdims=keepdims) ** (1 / ord)
 
 

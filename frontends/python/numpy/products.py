@@ -13,6 +13,7 @@ from tfc.dialects import tensor
 from tfc.dialects.core import Value, bool_, i64
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import FUNCTIONS, UFUNCS, implements
+from tfc.frontends.python.numpy.complex_numbers import conjugate
 from tfc.frontends.python.numpy.shapes import at_least, sliding_window_view
 from tfc.frontends.python.operands import cast, choose, lift, listed, promote_arrays, to_axes, to_axis
 from tfc.frontends.python.tracer import Tracer
@@ -42,7 +43,7 @@ def matmul(x1: Any, x2: Any, *, dtype: Any = None) -> Tracer:
 
 @implements(np.linalg.vecdot)
 def vecdot(x1: Any, x2: Any, *, axis: int = -1) -> Tracer:
-    moved = [Tracer(tensor.move_axis(x, to_axis(axis, x.rank), x.rank - 1)) for x in (lift(x1), lift(x2))]
+    moved = [Tracer(tensor.move_axis(x, to_axis(axis, x.rank), x.rank - 1)) for x in (lift(conjugate(x1)), lift(x2))]
     return einsum("...i,...i->...", *moved)
 
 
@@ -63,7 +64,7 @@ def einsum(*operands: Any, dtype: Any = None, optimize: Any = False) -> Tracer:
 UFUNCS["matmul"] = lambda ufunc, x1, x2, dtype=None: matmul(x1, x2, dtype=dtype)
 UFUNCS["vecdot"] = lambda ufunc, x1, x2, axis=-1: vecdot(x1, x2, axis=axis)
 UFUNCS["matvec"] = lambda ufunc, x1, x2: einsum("...ij,...j->...i", x1, x2)
-UFUNCS["vecmat"] = lambda ufunc, x1, x2: einsum("...i,...ij->...j", x1, x2)
+UFUNCS["vecmat"] = lambda ufunc, x1, x2: einsum("...i,...ij->...j", conjugate(x1), x2)
 
 
 @implements(np.tensordot, np.linalg.tensordot)
@@ -97,7 +98,7 @@ def inner(a: Any, b: Any) -> Tracer:
 
 @implements(np.vdot)
 def vdot(a: Any, b: Any) -> Tracer:
-    return _multiply(lambda x, y: tensor.flatten(x) @ tensor.flatten(y), [a, b])
+    return _multiply(lambda x, y: tensor.flatten(x) @ tensor.flatten(y), [conjugate(a), b])
 
 
 @implements(np.outer, np.linalg.outer)
@@ -145,4 +146,4 @@ def _slide(flips: bool, a: Any, v: Any, mode: str) -> Any:
 
 
 FUNCTIONS[np.convolve] = lambda a, v, mode="full": _slide(True, a, v, mode)
-FUNCTIONS[np.correlate] = lambda a, v, mode="valid": _slide(False, a, v, mode)
+FUNCTIONS[np.correlate] = lambda a, v, mode="valid": _slide(False, a, conjugate(v), mode)

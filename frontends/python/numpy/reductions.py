@@ -12,6 +12,7 @@ import numpy as np
 from tfc.dialects import scans, tensor
 from tfc.dialects.core import OpDef, Value, bool_, f16, f32, i64, product, u64
 from tfc.frontends.python.dispatch import FUNCTIONS, UFUNC_METHODS, implements, public_name, unsupported
+from tfc.frontends.python.numpy.complex_numbers import squared_magnitude
 from tfc.frontends.python.numpy.ufuncs import ELEMENTWISE
 from tfc.frontends.python.operands import align, along, cast, dtype_of, inexact, lift, to_axes, to_axis, traced, truth
 from tfc.frontends.python.tracer import Tracer, from_size
@@ -32,7 +33,7 @@ def _operand(ufunc: np.ufunc, a: Any, dtype: Any) -> Value:
     if ufunc.__name__.startswith("logical"):
         return truth(a)
     x = lift(a, dtype)
-    if dtype is not None or x.dtype.is_float or ufunc.__name__ not in RUNNING:
+    if dtype is not None or x.dtype.is_inexact or ufunc.__name__ not in RUNNING:
         return x
     return cast(x, i64 if x.dtype.is_signed or x.dtype is bool_ else u64)
 
@@ -77,7 +78,7 @@ def _over_all_axes(method: Callable[..., Any], ufunc: np.ufunc, nan: float | Non
     """The function form of a ufunc's method, which counts each NaN as `nan` if that is given."""
 
     def function(a: Any, axis: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if nan is not None and dtype_of(a).kind == "f":
+        if nan is not None and dtype_of(a).kind in "fc":
             a = np.where(np.isnan(a), nan, a)
         return method(ufunc, a, axis, *args, **kwargs)
 
@@ -147,8 +148,8 @@ def nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = Fal
 def var(
     a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False, where: Any = True
 ) -> Any:
-    deviation = lift(traced(a) - mean(a, axis, dtype, keepdims=True, where=where), dtype)
-    return _average(deviation * deviation, axis, keepdims, where, ddof)
+    deviation = Tracer(lift(traced(a) - mean(a, axis, dtype, keepdims=True, where=where), dtype))
+    return _average(squared_magnitude(deviation), axis, keepdims, where, ddof)
 
 
 @implements(np.std)
@@ -181,9 +182,9 @@ def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 
 @implements(np.cov)
 def cov(m: Any, *, rowvar: bool = True, bias: bool = False, ddof: int | None = None) -> Any:
-    rows = np.atleast_2d(m if rowvar else m.T).astype(float)
+    rows = np.atleast_2d(m if rowvar else m.T).astype(np.result_type(dtype_of(m), float))
     centred = rows - mean(rows, 1, keepdims=True)
-    return np.squeeze(centred @ centred.T / (rows.shape[1] - (int(not bias) if ddof is None else ddof)))
+    return np.squeeze(centred @ centred.T.conj() / (rows.shape[1] - (int(not bias) if ddof is None else ddof)))
 
 
 def _part(x: Any, axis: int, start: int | None, stop: int | None) -> Any:

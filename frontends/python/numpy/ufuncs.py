@@ -14,6 +14,7 @@ from tfc.dialects.core import DTYPES, Value, bool_, f16, f32, i64, u64
 from tfc.dialects.tensor import eq, ne, select
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import UFUNC_METHODS, UFUNCS, public_name
+from tfc.frontends.python.numpy.complex_numbers import COMPLEX_UFUNCS
 from tfc.frontends.python.operands import align, cast, dtype_of, lift, stand_in, truth
 from tfc.frontends.python.tracer import Tracer, is_weak
 
@@ -33,13 +34,14 @@ def loop_types(ufunc: np.ufunc, operands: Sequence[Any], dtype: Any = None) -> S
 
 
 def _apply(build: Build, ufunc: np.ufunc, *operands: Any, dtype: Any = None) -> Any:
-    result = build(*align(*map(lift, operands, loop_types(ufunc, operands, dtype))))
+    values = align(*map(lift, operands, loop_types(ufunc, operands, dtype)))
+    result = (COMPLEX_UFUNCS.get(ufunc.__name__, build) if values[0].dtype.is_complex else build)(*values)
     return Tracer(result) if isinstance(result, Value) else tuple(map(Tracer, result))
 
 
 def _compare(compare: Build, ufunc: np.ufunc, *operands: Any) -> Tracer:
     """Integers compare by value, whatever their types."""
-    if all(dtype_of(x).kind != "f" for x in operands if not _is_huge(x)):
+    if all(dtype_of(x).kind in "biu" for x in operands if not _is_huge(x)):
         # Beyond all integers of 64 bits, only the sign matters.
         operands = tuple(np.float64(math.inf if x > 0 else -math.inf) if _is_huge(x) else x for x in operands)
     types = loop_types(ufunc, operands)

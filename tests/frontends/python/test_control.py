@@ -94,3 +94,11 @@ def test_switch_clamps_its_index(run, index, expected):
 
 def test_a_loop_with_nothing_to_carry(run):
     assert run(lambda x: tfc.scan(lambda c, row: (None, None), None, x), X) == (None, None)
+
+
+def test_a_python_number_widens_to_a_complex_carry():
+    def orbit(c):
+        return tfc.fori_loop(0, 3, lambda i, z: z * z + c, 0.0)
+
+    assert tfc.jit(orbit, backend="numpy")(1j) == -1j
+    assert tfc.jit(orbit, backend="numpy")(np.complex64(1j)).dtype == np.complex64

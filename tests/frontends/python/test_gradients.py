@@ -136,3 +136,8 @@ def test_a_custom_vjp_may_close_over_constants_of_the_derivative(backend):
         return (reshaped + scaled_by(lambda: w)(x)).sum()
 
     assert_same(tfc.jit(tfc.grad(loss), inputs={"x": "f64[N]", "w": "f64[N]"}, backend=backend)(X, 2 * X), 3 * X)
+
+
+def test_a_complex_argument_has_the_conjugate_gradient():
+    assert tfc.jit(tfc.grad(lambda z: abs(z) ** 2), backend="numpy")(3 + 4j) == pytest.approx(6 - 8j)
+    assert tfc.jit(tfc.grad(lambda x: np.exp(1j * x).real), backend="numpy")(0.5) == pytest.approx(-np.sin(0.5))

@@ -33,6 +33,8 @@ def variables(rows, columns):
         "b": random.random((rows, columns)) < 0.5,
         "s": 1.5,
         "k": 2,
+        "z": (random.normal(size=(rows, columns)) + 1j * random.normal(size=(rows, columns))).astype(np.complex64),
+        "c": 0.5 - 2j,
     }
 
 
@@ -60,7 +62,7 @@ def test_an_expression_with_fixed_and_then_symbolic_sizes(line):
 
 
 @pytest.mark.parametrize(
-    "line", [line for line in LINES.values() if line.startswith(("x[b]", "t[0", "np.linalg.solve"))]
+    "line", [line for line in LINES.values() if line.startswith(("x[b]", "z * c", "t[0", "np.linalg.solve"))]
 )
 def test_an_expression_in_native_code(line):
     check(line, "llvm", [(3, 4), (5, 6)])
