@@ -67,6 +67,39 @@ load: OpDef = OpDef(
 )
 
 
+def _store_rule(typing: Typing) -> Type:
+    target = typing.tensor(0)
+    typing.require(target.rank and typing.tensor(1) == TensorType(target.dtype), "a tensor takes one of its elements")
+    return target
+
+
+def _store(x: Array, element: Array, at: int) -> Array:
+    _require_within(x, at, 1)
+    written = np.array(x, order="C")
+    written.flat[at] = element
+    return written
+
+
+def _fold_store(op: Op) -> Value | None:
+    target, element = op.operands
+    inner = target.made_by(view)
+    if not inner or not inner.operands[0].rank or inner.operands[0].type.leaf.count != target.type.leaf.count:
+        return None
+    return view(store(inner.operands[0], element, **op.attrs), shape=target.shape)
+
+
+store: OpDef = OpDef(
+    "kernel.store",
+    "x with one element replaced, at an offset in row-major order, which must be in range",
+    _store_rule,
+    2,
+    {"at": SIZE},
+    evaluate=_store,
+    fold=_fold_store,
+    can_fail=always,
+)
+
+
 def _build(builder: Builder, operands: Sequence[Value], attrs: Attrs, bodies: Sequence[Body]) -> list[Region]:
     return [builder.build_region([TensorType(i64)] * len(attrs["extents"]), bodies[0])]
 
@@ -157,6 +190,14 @@ allocate = OpDef(
     can_fail=always,
     is_unique=True,
 )
+unique = OpDef(
+    "buffer.unique",
+    "x itself, in memory that nothing else holds; it is copied if it is shared",
+    lambda typing: typing.tensor(0),
+    evaluate=lambda x: x,
+    can_fail=always,
+    is_unique=True,
+)
 
 
 TIMINGS = ("calls", "nanoseconds", "operations", "bytes")
@@ -171,7 +212,7 @@ timings = OpDef(
 )
 
 
-FUSED = (make, update, load, view)
+FUSED = (make, update, load, store, view, unique)
 """The ops that only fusion builds."""
 
 

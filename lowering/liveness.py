@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from tfc.dialects import scf
 from tfc.dialects.core import Op, Region, Value
+
+Node = TypeVar("Node")
 
 
 def find_live(body: Region) -> set[Op | Value]:
@@ -31,10 +35,13 @@ def find_live(body: Region) -> set[Op | Value]:
                     needs[result].append(yielded)
         else:
             needs[op] += [*op.operands, *(result for region in op.regions for result in region.results)]
+    return reach(pending, needs)
 
-    live: set[Op | Value] = set()
+
+def reach(starts: Iterable[Node], edges: Mapping[Node, Iterable[Node]]) -> set[Node]:
+    found, pending = set[Node](), list(starts)
     while pending:
-        if (item := pending.pop()) not in live:
-            live.add(item)
-            pending += needs.get(item, ())
-    return live
+        if (node := pending.pop()) not in found:
+            found.add(node)
+            pending += edges.get(node, ())
+    return found

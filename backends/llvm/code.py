@@ -84,6 +84,8 @@ class Unit:
         """The text of each global, by name: functions, declarations and strings."""
         self.arrays: dict[str, Array] = {}
         """Read-only data, aligned to 64 bytes, by name. Writing the object file lays it out."""
+        self.hot: set[str] = set()
+        """The functions that are worth the whole of LLVM's optimiser."""
         self._array_names: dict[int, str] = {}
         self._named: dict[str, str] = {}
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from tfc.dialects.core import CompileError, Function, Module, VerifyError, suggest, verify
-from tfc.lowering import loops
+from tfc.lowering import loops, scalar
 from tfc.lowering.autodiff import differentiate
 from tfc.lowering.complex import split_complex
 from tfc.lowering.expand import expand_all, expand_underived, expand_unevaluated, inline_calls
 from tfc.lowering.fusion import fuse, separate_checks
 from tfc.lowering.intervals import decide_comparisons
+from tfc.lowering.memory.unsharing import make_unique
 from tfc.lowering.simplify import simplify
 
 Pass = Callable[[Function], Function]
@@ -34,7 +35,9 @@ PASSES: dict[str, Pass] = {
     "shard": loops.shard_loops,
     "skip-fills": loops.skip_fills,
     "checks": separate_checks,
+    "scalarise": scalar.scalarise,
     "fuse": fuse,
+    "make-unique": make_unique,
 }
 
 REFERENCE = ("inline", "simplify", "differentiate", "expand-unevaluated", "simplify")
@@ -46,7 +49,7 @@ NATIVE = (
     *("count-trips", "bypass-writes", "lists-to-rows", "hoist", "batch-projections"),
     "differentiate",
     *("bypass-writes", "lists-to-rows", "narrow-contractions", "hoist", "batch-projections", "defer-products"),
-    *("expand", "simplify", "shard", "skip-fills", "checks", "fuse"),
+    *("expand", "simplify", "shard", "skip-fills", "checks", "scalarise", "fuse", "make-unique"),
 )
 """What the LLVM backend needs."""
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from tfc.dialects import ad, lists, scf, tensor
 from tfc.dialects.core import Op, Region, Value
+from tfc.lowering.liveness import reach
 
 # These give an exact zero to what they did not choose. `scale` is among them so that the rule holds at every order.
 CHOOSERS = (tensor.select, tensor.scale, tensor.maximum, tensor.minimum, tensor.reduce_max, tensor.reduce_min)
@@ -23,11 +24,11 @@ class Activity:
                 if source.dtype.is_float and user.dtype.is_float:
                     sources[user].append(source)
                     users[source].append(user)
-        self.useful = _reach(region.results[:count], sources)
-        self.active = self.useful & _reach(region.arguments, users)
+        self.useful = reach(region.results[:count], sources)
+        self.active = self.useful & reach(region.arguments, users)
         """The values that depend on an argument, and that the result depends on."""
         unchosen = (value for op in region.walk() if self.involves(op) for value in self._may_be_unused(op))
-        self.masked = _reach(unchosen, sources)
+        self.masked = reach(unchosen, sources)
         """The values whose cotangent may be zero because the program did not use them. That zero must win over NaN."""
 
     def involves(self, op: Op) -> bool:
@@ -71,12 +72,3 @@ def _flows(op: Op) -> Iterator[tuple[Value, Value]]:
             yield from zip(region.results, op.results)
     else:
         yield from ((op.operands[at], result) for at in differentiable_operands(op) for result in op.results)
-
-
-def _reach(starts: Iterable[Value], edges: Mapping[Value, list[Value]]) -> set[Value]:
-    found, pending = set(), list(starts)
-    while pending:
-        if (value := pending.pop()) not in found:
-            found.add(value)
-            pending += edges.get(value, ())
-    return found

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
-from tfc.dialects import scf, tensor
+from tfc.dialects import kernel, scf, tensor
 from tfc.dialects.core import Op, Region, Shape, Size, Symbol, Value
 from tfc.dialects.core.sizes import divide_exactly
 from tfc.dialects.tensor.layout import flat_index, split_groups
@@ -95,7 +95,7 @@ class Demands:
             self._read(values, region)
             for operand in indices:
                 self._read(operand, region, repeated=operand.shape != values.shape)
-        elif scf.Loop.of(op):
+        elif scf.Loop.of(op) or op.definition is kernel.store:
             for operand in op.operands:
                 self._consume(operand)
         else:
@@ -138,5 +138,8 @@ class Demands:
 
     def _may_change(self, value: Value) -> bool:
         """A part that shared this value's memory would force a copy of the whole when it is next written."""
-        is_carried = bool(value.op.regions or value.op.definition.writes) if value.op else value.region.depth > 0
+        op = value.op
+        is_carried = (
+            bool(op.regions or op.definition.writes or op.definition is kernel.store) if op else value.region.depth > 0
+        )
         return is_carried or self.of[value].overwritten

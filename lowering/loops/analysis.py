@@ -16,6 +16,23 @@ def loops_in(region: Region) -> Iterator[scf.Loop]:
     return (loop for op in region.walk() if (loop := scf.Loop.of(op)))
 
 
+def later_versions(region: Region) -> dict[Value, list[Value]]:
+    """For each tensor, those that are the same tensor one step on: written in part, reshaped, carried or yielded."""
+    found: dict[Value, list[Value]] = defaultdict(list)
+    for op in region.walk():
+        pairs: list[tuple[Value, Value]] = []
+        if loop := scf.Loop.of(op):
+            for heirs in (op.results, *map(loop.carries_in, op.regions)):
+                pairs += [*zip(loop.initial, heirs), *zip(loop.yields, heirs)]
+        elif scf.is_branch(op):
+            pairs += [pair for branch in op.regions for pair in zip(branch.results, op.results)]
+        elif op.definition.writes or op.definition in (tensor.reshape, tensor.expect):
+            pairs.append((op.operands[0], op.result))
+        for earlier, later in pairs:
+            found[earlier].append(later)
+    return found
+
+
 def index_of(loop: scf.Loop) -> Symbol | None:
     """The index of a `for` loop, if it is wide enough for its arithmetic to be followed."""
     if loop.bounds and loop.bounds[0].dtype in (i32, i64):

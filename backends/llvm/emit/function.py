@@ -16,6 +16,7 @@ from tfc.backends.llvm.emit.timing import Timer
 from tfc.dialects import func, kernel
 from tfc.dialects.core import Function, Op, Value
 from tfc.dialects.core.types import MAX_RANK
+from tfc.lowering.memory.uniqueness import Uniqueness
 
 OWNER, DATA, SHAPE = range(3)
 RECORD_WORDS = SHAPE + MAX_RANK
@@ -33,11 +34,12 @@ def emit_function(unit: Unit, function: Function, variables: Sequence[str]) -> R
 
 class _Function(Emitter):
     def __init__(self, unit: Unit, function: Function, variables: Sequence[str]) -> None:
-        super().__init__(unit)
+        self.updates, self.patches = patching_updates(function), dict[str, Patch]()
+        patched = [update.result for updates in self.updates.values() for update in updates]
+        super().__init__(unit, Uniqueness(function.body, pinned=patched))
         self.function, self.variables = function, {name: position for position, name in enumerate(variables)}
         self.inputs, self.outputs = self.code.parameter("ptr"), self.code.parameter("ptr")
         self.emitters |= {func.read_op: self.read, func.write_op: self.write}
-        self.updates, self.patches = patching_updates(function), dict[str, Patch]()
 
     def emit(self) -> Reg:
         body, code = self.function.body, self.code

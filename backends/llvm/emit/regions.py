@@ -6,38 +6,38 @@ may take the reference over, which is how carries, updates and lists come to be 
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 
-from tfc.backends.llvm.code import NULL, Code, Reg, Unit, word
-from tfc.backends.llvm.emit import lists, parallel
-from tfc.backends.llvm.emit.elementwise import emit_elementwise, from_memory, memory_type, scalar_constant
+from tfc.backends.llvm.code import NULL, Code, Reg, Unit
+from tfc.backends.llvm.emit import lists, nests, parallel, scalars
+from tfc.backends.llvm.emit.elementwise import memory_type
 from tfc.backends.llvm.emit.groups import Launcher
 from tfc.backends.llvm.emit.memory import Held
 from tfc.backends.llvm.emit.scope import Scope, is_scalar
-from tfc.backends.llvm.emit.sizes import widen
 from tfc.dialects import kernel, scf, tensor
 from tfc.dialects.core import CompileError, Op, OpDef, Region, Value
+from tfc.lowering.memory.uniqueness import Uniqueness
 
 
 class Emitter:
     """Emits into one LLVM function, whose first parameter is the worker and which returns a status."""
 
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: Unit, uniqueness: Uniqueness) -> None:
+        self.uniqueness = uniqueness
         self.code = code = Code(unit, "i32")
         self.scope = Scope(code, code.parameter("ptr"))
         self.launcher = Launcher(self.scope)
         self.uses_threads = True
         """Whether the trips of a parallel loop go to the threads."""
-        self.data_uses = cache(self._data_uses)
+        self.data_uses = uniqueness.data_uses
         self.emitters: dict[OpDef, Callable[[Op], None]] = {
             tensor.constant: self.constant,
-            tensor.size: self.size,
-            tensor.assertion: self.assertion,
             tensor.to_pairs: self.retype,
             tensor.from_pairs: self.retype,
             kernel.load: self.load,
+            kernel.store: self.store,
+            kernel.unique: self.unique,
             kernel.view: self.view,
             kernel.allocate: self.allocate,
             kernel.make: self.launcher.call,
@@ -48,17 +48,6 @@ class Emitter:
             scf.case_op: self.branch,
             **dict.fromkeys(lists.EMITTERS, self.list_op),
         }
-
-    def _data_uses(self, op: Op) -> Counter[Value]:
-        """The blocks that an op needs. Sizes are in registers, so a use of a size alone keeps nothing alive."""
-        inside = {
-            value
-            for region in op.regions
-            for value in [*region.results, *(used for inner in region.ops for used in self.data_uses(inner))]
-            if value.region is not region
-        }
-        used = [*op.operands, *(value for value in op.inputs if value in inside)]
-        return Counter(value for value in used if not is_scalar(value))
 
     def region(self, region: Region, owned: Sequence[Value], receivers: Sequence[Value]) -> list[Reg]:
         """Emits a region that holds a reference to each of `owned`, and leaves one to each of its results."""
@@ -92,40 +81,34 @@ class Emitter:
         return [reg for value, receiver in zip(region.results, receivers) for reg in scope.flatten(value, receiver)]
 
     def op(self, op: Op) -> None:
-        if emitter := self.emitters.get(op.definition):
+        if scalars.is_scalar_op(op):
+            scalars.emit(self.scope, op)
+        elif emitter := self.emitters.get(op.definition):
             emitter(op)
-        elif isinstance(op.definition, tensor.Elementwise) and not op.result.rank:
-            operands = [self.scope.scalars[operand] for operand in op.operands]
-            result = emit_elementwise(self.code, op.definition, operands, op.operands[-1].dtype, op.result.dtype)
-            self.scope.scalars[op.result] = result
         else:
             raise CompileError(f"{op.name} must be lowered before code is generated", op.location)
 
     def constant(self, op: Op) -> None:
-        if not is_scalar(op.result):
-            self.scope.held[op.result] = Held(NULL, self.code.unit.array(op.attrs["value"]))
-        else:
-            self.scope.scalars[op.result] = scalar_constant(op.attrs["value"])
-
-    def size(self, op: Op) -> None:
-        self.scope.scalars[op.result] = word(self.scope.size(op.attrs["value"]))
-
-    def assertion(self, op: Op) -> None:
-        condition, *shown = (self.scope.scalars[operand] for operand in op.operands)
-        self.scope.fail_if(self.code.binary("xor", condition, 1), op.attrs["message"], shown)
-
-    def element(self, source: Held, op: Op) -> Reg:
-        return self.code.offset(source.data, memory_type(op.result.dtype), self.scope.size(op.attrs["at"]))
+        self.scope.held[op.result] = Held(NULL, self.code.unit.array(op.attrs["value"]))
 
     def load(self, op: Op) -> None:
         self.launcher.before_reading(op.operands[0])
-        stored = self.code.load(memory_type(op.result.dtype), self.element(self.scope.held[op.operands[0]], op))
-        self.scope.scalars[op.result] = from_memory(self.code, stored, op.result.dtype)
+        scalars.load(self.scope, op, self.scope.held[op.operands[0]].data)
+
+    def store(self, op: Op) -> None:
+        self.unique(op)
+        scalars.store(self.scope, op, self.scope.held[op.result].data)
+
+    def unique(self, op: Op) -> None:
+        self.launcher.flush()
+        scope, held = self.scope, self.scope.take(op.operands[0])
+        is_unshared = self.uniqueness.is_in_place(op)
+        scope.held[op.result] = held if is_unshared else scope.writable(held, scope.byte_count(op.result))
 
     def view(self, op: Op) -> None:
         self.launcher.before_handing_on(op)
-        source = self.scope.take(op.operands[0])
-        self.scope.held[op.result] = Held(source.owner, self.element(source, op))
+        source, at = self.scope.take(op.operands[0]), self.scope.size(op.attrs["at"])
+        self.scope.held[op.result] = Held(source.owner, self.code.offset(source.data, memory_type(op.result.dtype), at))
 
     def retype(self, op: Op) -> None:
         self.launcher.before_handing_on(op)
@@ -146,31 +129,41 @@ class Emitter:
         return [reg for value, carry in zip(loop.initial, loop.carries) for reg in self.scope.flatten(value, carry)]
 
     def trip(self, loop: scf.Loop, carried: Sequence[Reg]) -> list[Reg]:
-        status = self.code.call("i32", "@rt.poll", self.scope.worker)
-        self.code.return_if(self.code.compare("ne", status, 0), status)
+        self.scope.poll()
         self.scope.unflatten(loop.carries, carried)
         return self.region(loop.body, loop.carries, loop.carries)
 
     def for_loop(self, op: Op) -> None:
-        loop, code, scope = scf.Loop(op), self.code, self.scope
+        loop = scf.Loop(op)
         if self.uses_threads and parallel.can_share_out(loop, self.data_uses):
             self.launcher.flush()
-            parallel.share_out(loop, self, Emitter(code.unit))
-            return
-        start, stop = (scope.scalars[bound] for bound in loop.bounds)
-        below = "slt" if loop.bounds[0].dtype.is_signed else "ult"
+            parallel.share_out(loop, self, Emitter(self.code.unit, self.uniqueness))
+        else:
+            self.trips(loop, *(self.scope.scalars[bound] for bound in loop.bounds))
+
+    def trips(self, loop: scf.Loop, start: Reg, stop: Reg) -> None:
+        """Runs a `for` loop between these bounds."""
 
         def trip(index: Reg, *carried: Reg) -> list[Reg]:
-            scope.scalars[loop.body.arguments[0]] = index
-            return [code.binary("add", index, 1), *self.trip(loop, carried)]
+            self.scope.scalars[loop.body.arguments[0]] = index
+            return self.trip(loop, carried)
 
-        initial = self.enter_loop(loop)
-        with self.launcher.loop(loop.body):
-            _, *results = code.repeat([start, *initial], lambda index, *_: code.compare(below, index, stop), trip)
-        scope.unflatten(op.results, results)
+        if not self.runs_as_nest(loop, [start, stop]):
+            initial = self.enter_loop(loop)
+            with self.launcher.loop(loop.body):
+                results = scalars.count(self.code, loop, start, stop, initial, trip)
+            self.scope.unflatten(loop.op.results, results)
+
+    def runs_as_nest(self, loop: scf.Loop, bounds: Sequence[Reg]) -> bool:
+        if (homes := nests.nest_homes(loop, self.uniqueness)) is not None:
+            self.launcher.flush()
+            nests.call_nest(self.scope, loop, homes, bounds)
+        return homes is not None
 
     def while_loop(self, op: Op) -> None:
         loop, test = scf.Loop(op), op.regions[0]
+        if self.runs_as_nest(loop, []):
+            return
 
         def goes_on(*carried: Reg) -> Reg:
             self.scope.unflatten(test.arguments, carried)
@@ -184,12 +177,8 @@ class Emitter:
     def branch(self, op: Op) -> None:
         """The branch that runs takes over the values that die here, so that it can update them in place."""
         self.launcher.flush()
-        scope, (selector,) = self.scope, op.operands
+        scope = self.scope
         handed = [value for value in self.data_uses(op) if value in scope.dying]
         scope.dying.clear()
         arms = [partial(self.region, region, handed, op.results) for region in op.regions]
-        if op.definition is scf.if_op:
-            results = self.code.choose(scope.scalars[selector], *arms)
-        else:
-            results = self.code.switch(widen(self.code, scope.scalars[selector], selector.dtype), arms)
-        scope.unflatten(op.results, results)
+        scope.unflatten(op.results, scalars.branch(scope, op, arms))

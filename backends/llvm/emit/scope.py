@@ -11,11 +11,12 @@ from tfc.backends.llvm.emit.memory import Held
 from tfc.backends.llvm.emit.sizes import emit_size, widen
 from tfc.backends.llvm.runtime import Status
 from tfc.dialects.core import NOWHERE, Op, Size, Symbol, Value
+from tfc.lowering.memory.uniqueness import is_in_memory
 
 
 def is_scalar(value: Value) -> bool:
-    """Scalars live in registers. A complex one is only ever a pair in memory, on its way in or out."""
-    return not value.is_list and not value.rank and not value.dtype.is_complex
+    """Scalars live in registers."""
+    return not is_in_memory(value)
 
 
 class Scope:
@@ -89,6 +90,11 @@ class Scope:
         is_reused = code.compare("eq", owner, old.owner)
         data = code.select(is_reused, old.data, memory.data_of(code, owner))
         return Held(owner, data), code.select(is_reused, NULL, old.owner)
+
+    def poll(self) -> None:
+        """Returns at once if the call has been told to stop."""
+        status = self.code.call("i32", "@rt.poll", self.worker)
+        self.code.return_if(self.code.compare("ne", status, 0), status)
 
     def fail_if(self, condition: Reg, cause: str, shown: Sequence[Int] = ()) -> None:
         """Returns at once. The caller reclaims every block, so nothing needs releasing."""

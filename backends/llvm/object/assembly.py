@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,6 +11,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from tfc.backends.llvm.code import Unit, escape
+from tfc.backends.llvm.object import hot
 from tfc.backends.llvm.object.manifest import MAGIC, Manifest, seal
 from tfc.backends.llvm.target import LEVELS, Target
 from tfc.dialects.core import CompileError
@@ -43,21 +44,28 @@ class Assembly:
             raise CompileError(f"{limit}, found {self.size:,}; pass the largest as arguments")
 
     def text(self) -> str:
-        target = self.unit.target
+        return self._module([*self._data(), *self.unit.definitions.values()])
+
+    def _data(self) -> list[str]:
         magic, rest = f"[{len(MAGIC)} x i8]", f"[{self.size - len(MAGIC)} x i8]"
         data = f'<{{{magic}, {rest}}}> <{{{magic} c"{escape(MAGIC)}", {rest} zeroinitializer}}>'
         arrays = (
             f"{name} = private alias i8, getelementptr (i8, ptr @tfc.data, i64 {offset})"
             for name, offset in self.offsets.items()
         )
+        return [
+            f"@tfc.data = internal externally_initialized constant {data}, align {ALIGNMENT}",
+            '@llvm.compiler.used = appending global [1 x ptr] [ptr @tfc.data], section "llvm.metadata"',
+            *arrays,
+        ]
+
+    def _module(self, definitions: Iterable[str]) -> str:
+        target = self.unit.target
         common, bits = f'nounwind "tune-cpu"="{target.tune}"', 8 * target.isa.vector_bytes
         widths = f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"'
         lines = [
             f'target triple = "{target.triple}"',
-            f"@tfc.data = internal externally_initialized constant {data}, align {ALIGNMENT}",
-            '@llvm.compiler.used = appending global [1 x ptr] [ptr @tfc.data], section "llvm.metadata"',
-            *arrays,
-            *self.unit.definitions.values(),
+            *definitions,
             f'attributes #0 = {{ {common} "target-cpu"="{target.cpu}" {widths} }}',
             f'attributes #1 = {{ {common} "target-cpu"="{_baseline(target)}" }}',
         ]
@@ -87,13 +95,17 @@ class Assembly:
         with (
             llvm.create_context() as context,
             _machine(self.unit.target) as machine,
-            _parse(self.text(), context) as module,
+            _parse(self._module([*self._data(), *hot.cold_definitions(self.unit)]), context) as module,
         ):
             module.data_layout = str(machine.target_data)
             manager = llvm.create_new_module_pass_manager()
             for name in PASSES:
                 getattr(manager, f"add_{name}_pass")()
             manager.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+            if self.unit.hot:
+                hot.link_optimised(
+                    module, _parse(self._module(hot.hot_definitions(self.unit)), context), self.unit, machine
+                )
             yield module, machine
 
 
