@@ -1,9 +1,26 @@
 """The IR and its dialects. Importing this package registers every op."""
 
-from tfc.dialects import ad, func, image, kernel, linalg, lists, nn, quant, scans, scf, signal, sorting, special, tensor
+from tfc.dialects import (
+    ad,
+    batch,
+    func,
+    image,
+    kernel,
+    linalg,
+    lists,
+    nn,
+    quant,
+    scans,
+    scf,
+    signal,
+    sorting,
+    special,
+    tensor,
+)
 
 __all__ = [
     "ad",
+    "batch",
     "func",
     "image",
     "kernel",

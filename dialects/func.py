@@ -12,6 +12,8 @@ from tfc.dialects.core import (
     Array,
     Builder,
     Function,
+    Module,
+    Op,
     OpDef,
     Rewriter,
     Size,
@@ -19,8 +21,10 @@ from tfc.dialects.core import (
     Type,
     Typing,
     Value,
+    VerifyError,
     always,
     at_least,
+    suggest,
     type_of,
 )
 from tfc.dialects.core.attributes import FUNCTION, TEXT, TYPE
@@ -36,7 +40,7 @@ def _call_rule(typing: Typing) -> list[Type]:
     parameters = callee.body.arguments
     wanted = f"@{callee.name} takes ({', '.join(str(parameter.type) for parameter in parameters)})"
     typing.require(len(parameters) == len(typing.operands), wanted)
-    typing.require(not any("variable" in op.attrs for op in callee.body.ops), f"@{callee.name} must not use variables")
+    typing.require(not any(map(uses_variable, callee.body.ops)), f"@{callee.name} must not use variables")
     given: dict[Symbol, Size] = {}
     for position, parameter in enumerate(parameters):
         typing.require(join(parameter.type, typing.tensor(position)), wanted)
@@ -55,12 +59,29 @@ def _write_rule(typing: Typing) -> list[Type]:
     return []
 
 
+def _verify_call(op: Op, module: Module, depth: int) -> None:
+    if module.functions.get(op.attrs["callee"].name) is not op.attrs["callee"]:
+        raise VerifyError(f"@{op.attrs['callee'].name} is not a function of this module")
+
+
+def _verify_variable(op: Op, module: Module, depth: int) -> None:
+    name = op.attrs["variable"]
+    if depth:
+        raise VerifyError("a variable is read and written at the top of a function; carry it through regions")
+    if name not in module.variables:
+        raise VerifyError(f"there is no variable {name!r}{suggest(name, module.variables)}")
+    held, found = type_of(module.variables[name]), (*op.operands, *op.results)[0].type
+    if found != held:
+        raise VerifyError(f"the variable {name!r} holds {held}, found {found}")
+
+
 call = OpDef(
     "func.call",
     "calls a function that is defined above or below; recursion is not allowed",
     _call_rule,
     at_least(0),
     {"callee": FUNCTION},
+    verify=_verify_call,
     can_fail=always,
     has_effects=True,
 )
@@ -70,10 +91,21 @@ read_op = OpDef(
     lambda typing: typing.attrs["type"],
     0,
     {"variable": TEXT, "type": TYPE},
+    verify=_verify_variable,
 )
 write_op = OpDef(
-    "func.write", "sets a variable, once the call has succeeded", _write_rule, 1, {"variable": TEXT}, has_effects=True
+    "func.write",
+    "sets a variable, once the call has succeeded",
+    _write_rule,
+    1,
+    {"variable": TEXT},
+    verify=_verify_variable,
+    has_effects=True,
 )
+
+
+def uses_variable(op: Op) -> bool:
+    return op.definition in (read_op, write_op)
 
 
 def read(builder: Builder, variable: str, initial: Array) -> Value:

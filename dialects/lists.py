@@ -6,7 +6,7 @@ use. A slot may be empty. In the reference a list is a tuple, with None for an e
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from tfc.dialects import scf, tensor
 from tfc.dialects.core import (
     UNKNOWN,
     Array,
+    Batching,
     Builder,
     ListType,
     Op,
@@ -28,10 +29,12 @@ from tfc.dialects.core import (
     Value,
     VerifyError,
     always,
+    axis_by_axis,
     bool_,
     i64,
+    lanewise,
 )
-from tfc.dialects.core.attributes import INT, SIZE, SIZES, TYPE
+from tfc.dialects.core.attributes import ELEMENT, INT, SHAPE, SIZE
 from tfc.dialects.core.types import join
 
 Slots = tuple[Any, ...]
@@ -118,13 +121,18 @@ def _same_vjp(op: Op, cotangent: Value, position: int) -> Value:
     return op.definition(cotangent, **op.attrs)
 
 
+def _all_operands(op: Op) -> list[range]:
+    return [range(len(op.operands))]
+
+
 empty_op = OpDef(
     "list.empty",
     "a list of `length` empty slots; elements may differ in the sizes that `element` gives as `?`",
     _empty_rule,
     0,
-    {"element": TYPE, "length": SIZE.optional(0)},
+    {"element": ELEMENT, "length": SIZE.optional(0)},
     evaluate=lambda element, length: (None,) * length,
+    links=axis_by_axis,
 )
 length = OpDef(
     "list.length",
@@ -132,6 +140,7 @@ length = OpDef(
     lambda typing: _asks(TensorType(i64), typing),
     evaluate=lambda slots: np.asarray(len(slots), np.int64),
     fold=_fold_length,
+    links=axis_by_axis,
 )
 has = OpDef(
     "list.has",
@@ -140,6 +149,7 @@ has = OpDef(
     attributes={"index": SIZE},
     evaluate=_has,
     fold=lambda op: op.result.builder.constant(False) if op.operands[0].made_by(empty_op) else None,
+    links=axis_by_axis,
 )
 get = OpDef(
     "list.get",
@@ -151,6 +161,9 @@ get = OpDef(
     can_fail=lambda op: len(op.operands) == 1,
     fold=_fold_get,
     vjp=_get_vjp,
+    linear=_all_operands,
+    batch=lanewise(),
+    links=axis_by_axis,
 )
 set_ = OpDef(
     "list.set",
@@ -160,6 +173,9 @@ set_ = OpDef(
     {"index": SIZE},
     evaluate=lambda slots, element, index: (*_resize(slots, index), element, *slots[index + 1 :]),
     vjp=_set_vjp,
+    linear=_all_operands,
+    batch=lanewise(),
+    links=axis_by_axis,
 )
 clear = OpDef(
     "list.clear",
@@ -168,6 +184,9 @@ clear = OpDef(
     attributes={"index": SIZE},
     evaluate=_clear,
     vjp=_same_vjp,
+    linear=_all_operands,
+    batch=lanewise(),
+    links=axis_by_axis,
 )
 resize = OpDef(
     "list.resize",
@@ -176,6 +195,9 @@ resize = OpDef(
     attributes={"length": SIZE},
     evaluate=_resize,
     vjp=_same_vjp,
+    linear=_all_operands,
+    batch=lanewise(),
+    links=axis_by_axis,
 )
 
 
@@ -192,6 +214,23 @@ def zero(builder: Builder, type: Type) -> Value:
 
 def push(source: Value, element: Value) -> Value:
     return set_(source, element, index=length(source))
+
+
+def map_tensors(x: Value, shape: Shape, change: Callable[[Value], Value]) -> Value:
+    """Changes a tensor, or each tensor in a nest of lists, to one of this shape. Empty slots stay empty."""
+    if not isinstance(x.type, ListType):
+        return change(x)
+    blank = empty(x.builder, x.type.element.with_shape(shape), length(x))
+    if x.made_by(empty_op):
+        return blank
+
+    def change_slot(at: Value, changed: Value) -> Sequence[Value]:
+        def filled() -> list[Value]:
+            return [set_(changed, map_tensors(get(x, index=at), shape, change), index=at)]
+
+        return scf.if_(has(x, index=at), filled, lambda: [changed])
+
+    return scf.for_(x.builder.size(0), length(x), [blank], change_slot)[0]
 
 
 def _unstack_rule(typing: Typing) -> Type:
@@ -230,22 +269,31 @@ def _fold_stack(op: Op) -> Value | None:
     return made.operands[0] if made and made.operands[0].type == op.result.type else None
 
 
+def _batch_stack(lanes: Batching) -> Value:
+    rows, *rest = lanes.attrs["shape"]
+    return tensor.move_axis(stack(lanes.operands[0], shape=[rows, lanes.count, *rest]), 1, 0)
+
+
 unstack: OpDef = OpDef(
     "list.unstack",
     "the list of a tensor's rows",
     _unstack_rule,
     expand=_expand_unstack,
     vjp=lambda op, cotangent, position: stack(cotangent, shape=op.operands[0].shape),
+    linear=_all_operands,
+    batch=lambda lanes: unstack(tensor.move_axis(lanes.operands[0], 0, 1)),
 )
 stack: OpDef = OpDef(
     "list.stack",
     "the tensor of that shape whose rows are the first elements, with zeros for missing ones",
     _stack_rule,
-    attributes={"shape": SIZES},
+    attributes={"shape": SHAPE},
     expand=_expand_stack,
     can_fail=always,
     fold=_fold_stack,
     vjp=lambda op, cotangent, position: unstack(cotangent),
+    linear=_all_operands,
+    batch=_batch_stack,
 )
 
 
@@ -268,6 +316,7 @@ element_size = OpDef(
     {"axis": INT},
     expand=lambda source, measured, axis: measured,
     fold=_fold_element_size,
+    batch=lambda lanes: lanes.stacked(1),
 )
 
 

@@ -231,6 +231,20 @@ def is_branch(op: Op) -> bool:
     return op.definition in (if_op, case_op)
 
 
+def passed_on(op: Op) -> list[list[Value]]:
+    """For a loop or a branch, the sets of values that are one thing under several names."""
+    if loop := Loop.of(op):
+        return [list(names) for names in zip(loop.initial, loop.yields, op.results, *map(loop.carries_in, op.regions))]
+    return [list(names) for names in zip(op.results, *(region.results for region in op.regions))]
+
+
+def deciders(op: Op) -> list[Value]:
+    """For a loop or a branch, the values that decide which regions run, and how often."""
+    if loop := Loop.of(op):
+        return [*loop.bounds, *(value for region in op.regions[:-1] for value in region.results)]
+    return list(op.operands)
+
+
 def chosen_branch(selector: int | bool, definition: OpDef, count: int) -> int:
     """Which region of an `if` or a `case` runs."""
     if definition is if_op:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from tfc import textir
 from tfc.backends.numpy import interpret
+from tfc.dialects import func
 from tfc.dialects.core import ArgumentError, Array, Function, LoadError, Module, verify
 from tfc.dialects.core.diagnostics import kind_of
 from tfc.driver.files import OBJECTS, SHARED_LIBRARIES, STATIC_LIBRARIES, decode, missing, read_bytes
@@ -81,7 +82,7 @@ def with_function(module: Module, function: Function) -> Module:
     """The module with a new version of one function. Those that called the old one, directly or not, are left out."""
     functions: dict[str, Function] = {}
     for name, other in module.functions.items():
-        callees = [op.attrs["callee"] for op in other.body.walk() if "callee" in op.attrs]
+        callees = [op.attrs["callee"] for op in other.body.walk() if op.definition is func.call]
         if name == function.name or all(functions.get(callee.name) is callee for callee in callees):
             functions[name] = function if name == function.name else other
     changed = Module(functions, module.variables)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from tfc.dialects import func
 from tfc.dialects.core import CompileError, Function, Module, VerifyError, suggest, verify
 from tfc.lowering import loops, scalar
-from tfc.lowering.autodiff import differentiate
+from tfc.lowering.autodiff import differentiate, push_tangents
+from tfc.lowering.batching import batch_lanes
 from tfc.lowering.complex import split_complex
 from tfc.lowering.expand import expand_all, expand_underived, expand_unevaluated, inline_calls
 from tfc.lowering.fusion import fuse, separate_checks
@@ -22,6 +24,8 @@ PASSES: dict[str, Pass] = {
     "decide-comparisons": decide_comparisons,
     "split-complex": split_complex,
     "differentiate": differentiate,
+    "push-tangents": push_tangents,
+    "batch": batch_lanes,
     "count-trips": loops.count_trips,
     "bypass-writes": loops.bypass_writes,
     "lists-to-rows": loops.lists_to_rows,
@@ -40,7 +44,7 @@ PASSES: dict[str, Pass] = {
     "make-unique": make_unique,
 }
 
-REFERENCE = ("inline", "simplify", "differentiate", "expand-unevaluated", "simplify")
+REFERENCE = ("inline", "simplify", "differentiate", "batch", "expand-unevaluated", "simplify")
 """What the NumPy backend needs."""
 
 NATIVE = (
@@ -49,6 +53,7 @@ NATIVE = (
     *("count-trips", "bypass-writes", "lists-to-rows", "hoist", "batch-projections"),
     "differentiate",
     *("bypass-writes", "lists-to-rows", "narrow-contractions", "hoist", "batch-projections", "defer-products"),
+    *("batch", "hoist"),
     *("expand", "simplify", "shard", "skip-fills", "checks", "scalarise", "fuse", "make-unique"),
 )
 """What the LLVM backend needs."""
@@ -83,6 +88,6 @@ def run_passes(module: Module, names: Sequence[str], entry: str | None = None) -
 
 def _with_callees(function: Function, module: Module) -> Module:
     """Other functions stay for as long as the entry calls any."""
-    calls = any("callee" in op.attrs for op in function.body.walk())
+    calls = any(op.definition is func.call for op in function.body.walk())
     others = {name: other for name, other in module.functions.items() if calls and name != function.name}
     return Module({**others, function.name: function}, module.variables)

@@ -3,7 +3,6 @@
 from tfc.dialects.core.builder import Builder
 from tfc.dialects.core.content import as_size
 from tfc.dialects.core.definition import (
-    Batching,
     Body,
     Need,
     OpDef,
@@ -12,8 +11,6 @@ from tfc.dialects.core.definition import (
     Typing,
     always,
     at_least,
-    lanewise,
-    linear_in,
 )
 from tfc.dialects.core.diagnostics import (
     NOWHERE,
@@ -30,6 +27,7 @@ from tfc.dialects.core.diagnostics import (
     suggest,
 )
 from tfc.dialects.core.ir import REGISTRY, Attrs, Function, Module, Op, Operand, Region, Value
+from tfc.dialects.core.questions import Batching, Link, axis_by_axis, by_index_map, lanewise, linear_in
 from tfc.dialects.core.rewriter import Rewriter, declared_type
 from tfc.dialects.core.sizes import UNKNOWN, Poly, Shape, Size, Symbol, product
 from tfc.dialects.core.types import (
@@ -74,6 +72,7 @@ __all__ = [
     "Error",
     "Function",
     "GradientError",
+    "Link",
     "ListType",
     "LoadError",
     "Location",
@@ -101,7 +100,9 @@ __all__ = [
     "always",
     "as_size",
     "at_least",
+    "axis_by_axis",
     "bool_",
+    "by_index_map",
     "c64",
     "c128",
     "declared_type",

@@ -23,6 +23,10 @@ class Kind:
     description: str
     normalise: Callable[[Any], Any]
     default: Any = REQUIRED
+    is_shape: bool = False
+    """It spells the shape of the op's result, and so changes when the op runs on a part of its operands."""
+    is_position: bool = False
+    """Its sizes bear on no shape. They may differ from lane to lane, and a batching rule then gets i64 vectors."""
 
     def optional(self, default: Any) -> Kind:
         return replace(self, default=default)
@@ -66,9 +70,13 @@ INT = Kind("an integer", _integer)
 INTS = sequence("a list of integers", INT)
 SIZE = Kind("a size", _size)
 SIZES = sequence("a list of sizes", SIZE)
+SHAPE = replace(SIZES, is_shape=True)
+POSITION = replace(SIZE, is_position=True)
+POSITIONS = replace(SIZES, is_position=True)
 BOOL = _instance("true or false", bool)
 TEXT = _instance("a string", str)
 DTYPE = _instance("an element type", DType)
 TYPE = _instance("a type", TensorType, ListType)
+ELEMENT = replace(TYPE, is_shape=True)
 ARRAY = _instance("an array", np.ndarray)
 FUNCTION = _instance("a function", Function)

@@ -12,7 +12,7 @@ import numpy as np
 from tfc.dialects.core.content import infer_elements
 from tfc.dialects.core.definition import Body, OpDef, SizeConflict
 from tfc.dialects.core.diagnostics import NOWHERE, Location, RunError, VerifyError
-from tfc.dialects.core.ir import REGISTRY, Attrs, Function, Op, Region, Value, sizes_in
+from tfc.dialects.core.ir import Attrs, Basics, Function, Op, Region, Value, sizes_in
 from tfc.dialects.core.sizes import UNKNOWN, Poly, Size, Symbol, as_symbol
 from tfc.dialects.core.types import MAX_ELEMENTS, MAX_RANK, DType, TensorType, Type, i32, i64
 
@@ -24,7 +24,7 @@ MAX_FOLDED_GROWTH = 256
 class Builder:
     """Builds one function.
 
-    Sizes that must agree but are not evidently equal get a run-time check, `tensor.expect`. With `strict`, a
+    Sizes that must agree but are not evidently equal get a run-time check, `Basics.expect`. With `strict`, a
     conflict that the types spell out is an error instead: front ends want that, and passes do not, since the op
     may never run. With `fold`, each op is simplified as it is built, and equal ops are built once. Without
     `follows_i32`, arithmetic in i32 is not taken for that of sizes, which never wraps round.
@@ -111,14 +111,14 @@ class Builder:
     def constant(self, value: Any, dtype: DType | None = None) -> Value:
         """A constant from a number or an array, which must not change afterwards; or a size as a scalar."""
         if isinstance(value, Poly):
-            scalar = self.emit(REGISTRY["tensor.size"], (), {"value": value})[0]
-            return scalar if dtype in (None, i64) else REGISTRY["tensor.cast"](scalar, dtype=dtype)
+            scalar = self.emit(Basics.size, (), {"value": value})[0]
+            return scalar if dtype in (None, i64) else Basics.cast(scalar, dtype=dtype)
         try:
             with np.errstate(all="ignore"):
                 array = np.asarray(value, dtype and dtype.numpy)
         except (OverflowError, ValueError):
             raise VerifyError(f"{value} does not fit in {dtype}", self.location) from None
-        return self.emit(REGISTRY["tensor.constant"], (), {"value": array})[0]
+        return self.emit(Basics.constant, (), {"value": array})[0]
 
     def size(self, size: Size) -> Value:
         """A size as an i64 scalar."""
@@ -152,7 +152,7 @@ class Builder:
             if self.strict and conflict.is_evident:
                 raise place(VerifyError(conflict.message), definition, self.location) from None
             checked = list(operands)
-            checked[conflict.operand] = REGISTRY["tensor.expect"](
+            checked[conflict.operand] = Basics.expect(
                 operands[conflict.operand], axis=conflict.axis, size=conflict.wanted
             )
             return self.attach(definition, checked, attrs, regions)

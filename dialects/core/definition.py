@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tfc.dialects.core.attributes import REQUIRED, Kind
 from tfc.dialects.core.diagnostics import VerifyError, suggest
-from tfc.dialects.core.ir import REGISTRY, Attrs, Op, Region, Value
+from tfc.dialects.core.ir import REGISTRY, Attrs, Module, Op, Region, Value
+from tfc.dialects.core.questions import Batching, Link, by_index_map, linear_in
 from tfc.dialects.core.sizes import Shape, Size, is_nonnegative, is_spelt, symbols
 from tfc.dialects.core.types import ListType, TensorType, Type
 
@@ -123,42 +124,6 @@ def _vagueness(size: Size) -> tuple[bool, int]:
     return not is_spelt(size), max((symbol.value.region.depth for symbol in symbols(size)), default=-1)
 
 
-@dataclass(frozen=True)
-class Batching:
-    """What a batching rule sees: an op that is to run on `count` lanes at once. Its sizes are the same in all."""
-
-    definition: OpDef
-    count: Size
-    operands: Sequence[Value]
-    batched: Sequence[bool]
-    """Which operands have a leading lane axis. The others are shared by all lanes. At least one is batched."""
-    attrs: Attrs
-    shapes: Sequence[Shape]
-    """The shape of each result in one lane."""
-    stacked: Callable[[int], Value]
-    """The operand at a position with a lane axis, which a shared one gets by broadcasting."""
-
-
-def lanewise(*axes: str) -> Callable[[Batching], Sequence[Value]]:
-    """The batching rule of an op that takes further leading axes on all its operands. The attributes named in `axes`
-    count axes from the first, and move up by one."""
-
-    def rule(lanes: Batching) -> Sequence[Value]:
-        def moved(axis: int | tuple[int, ...]) -> int | list[int]:
-            return axis + 1 if isinstance(axis, int) else [each + 1 for each in axis]
-
-        operands = [lanes.stacked(position) for position in range(len(lanes.operands))]
-        attrs = {**lanes.attrs, **{name: moved(lanes.attrs[name]) for name in axes}}
-        return operands[0].builder.emit(lanes.definition, operands, attrs)
-
-    return rule
-
-
-def linear_in(*groups: Sequence[int]) -> Callable[[Op], Sequence[Sequence[int]]]:
-    """A sum is `linear_in([0, 1])`, and a product is `linear_in([0], [1])`."""
-    return lambda op: groups
-
-
 _nonlinear = linear_in()
 
 
@@ -196,6 +161,8 @@ class OpDef:
     batch: Callable[[Batching], Value | Sequence[Value] | None] | None = None
     """Builds the results for many lanes at once, each with a leading lane axis. If there is no rule, or it gives
     None, the op's expansion is batched, or else the op runs in a loop over the lanes."""
+    links: Callable[[Op], Iterable[Link]] = by_index_map
+    """Which of its axes move together. An axis that is in no link is needed whole."""
     fold: Callable[[Op], Value | None] | None = None
     """An equal, simpler value for an op that is about to be built."""
     symbolic: Callable[..., Any] | None = None
@@ -205,6 +172,10 @@ class OpDef:
     reads it, or into operand 1 of an op that `writes` over it."""
     guard: Callable[[Op], None] | None = None
     """Builds assertions that fail exactly where `evaluate` would, so that kernels need not."""
+    verify: Callable[[Op, Module, int], None] | None = None
+    """`verify(op, module, depth)` checks what the type rule cannot see."""
+    blame: Callable[[Op], str] = lambda op: ""
+    """The name that its failures are reported under, if that is not its own."""
 
     can_fail: Callable[[Op], bool] = never
     """Whether the data, as opposed to the sizes, can make it fail."""

@@ -23,9 +23,23 @@ Operand: TypeAlias = "Value | Poly | float"
 REGISTRY: dict[str, OpDef] = {}
 
 
-def _operator(name: str, swapped: bool = False) -> Callable[[Value, Operand], Value]:
+class Basics:
+    """The ops that the core itself builds. It defines none: the dialect of arithmetic fills these in."""
+
+    constant: ClassVar[OpDef]
+    """Makes a value of an array."""
+    size: ClassVar[OpDef]
+    """Makes an i64 scalar of a size."""
+    cast: ClassVar[OpDef]
+    expect: ClassVar[OpDef]
+    """Checks a size at run time."""
+    operators: ClassVar[dict[str, OpDef]] = {}
+    """What Python's operators on values build, by their signs."""
+
+
+def _operator(sign: str, swapped: bool = False) -> Callable[[Value, Operand], Value]:
     def apply(value: Value, other: Operand) -> Value:
-        return REGISTRY[name](other, value) if swapped else REGISTRY[name](value, other)
+        return Basics.operators[sign](other, value) if swapped else Basics.operators[sign](value, other)
 
     return apply
 
@@ -93,22 +107,22 @@ class Value:
         found = (symbol for size in self.shape if size != UNKNOWN for symbol in symbols(size))
         return [symbol for symbol in dict.fromkeys(found) if symbol.value is self]
 
-    __add__, __radd__ = _operator("tensor.add"), _operator("tensor.add", swapped=True)
-    __sub__, __rsub__ = _operator("tensor.sub"), _operator("tensor.sub", swapped=True)
-    __mul__, __rmul__ = _operator("tensor.mul"), _operator("tensor.mul", swapped=True)
-    __truediv__, __rtruediv__ = _operator("tensor.div"), _operator("tensor.div", swapped=True)
-    __floordiv__, __mod__ = _operator("tensor.floordiv"), _operator("tensor.mod")
-    __and__, __or__, __xor__ = _operator("tensor.and"), _operator("tensor.or"), _operator("tensor.xor")
-    __lshift__, __rshift__ = _operator("tensor.shl"), _operator("tensor.shr")
-    __lt__, __le__ = _operator("tensor.lt"), _operator("tensor.le")
-    __gt__, __ge__ = _operator("tensor.gt"), _operator("tensor.ge")
-    __matmul__ = _operator("tensor.matmul")
+    __add__, __radd__ = _operator("+"), _operator("+", swapped=True)
+    __sub__, __rsub__ = _operator("-"), _operator("-", swapped=True)
+    __mul__, __rmul__ = _operator("*"), _operator("*", swapped=True)
+    __truediv__, __rtruediv__ = _operator("/"), _operator("/", swapped=True)
+    __floordiv__, __mod__ = _operator("//"), _operator("%")
+    __and__, __or__, __xor__ = _operator("&"), _operator("|"), _operator("^")
+    __lshift__, __rshift__ = _operator("<<"), _operator(">>")
+    __lt__, __le__ = _operator("<"), _operator("<=")
+    __gt__, __ge__ = _operator(">"), _operator(">=")
+    __matmul__ = _operator("@")
 
     def __neg__(self) -> Value:
-        return REGISTRY["tensor.neg"](self)
+        return Basics.operators["-x"](self)
 
     def __invert__(self) -> Value:
-        return REGISTRY["tensor.not"](self)
+        return Basics.operators["~x"](self)
 
 
 class Op:
@@ -144,7 +158,7 @@ class Op:
     @property
     def blame(self) -> str:
         """The name that its failures are reported under."""
-        return self.attrs.get("blame") or self.name
+        return self.definition.blame(self) or self.name
 
     @property
     def result(self) -> Value:

@@ -3,9 +3,8 @@
 1. every value is defined once, before its uses, and is used only in its region or those inside it;
 2. the same holds for the value behind each symbol in a type or an attribute;
 3. each op's operands, attributes and regions satisfy its type rule, and its results have the types that it gives;
-4. variables are read and written only at the top of a function, exist, and keep their types;
-5. each function that is called is the module's own;
-6. a function takes and returns tensors, under distinct argument names.
+4. what an op names in the module, such as a variable or a function, is as its definition demands;
+5. a function takes and returns tensors, under distinct argument names.
 """
 
 from __future__ import annotations
@@ -13,11 +12,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from tfc.dialects.core.builder import place
-from tfc.dialects.core.diagnostics import Location, VerifyError, suggest
+from tfc.dialects.core.diagnostics import Location, VerifyError
 from tfc.dialects.core.ir import Function, Module, Op, Region, Value, sizes_in
 from tfc.dialects.core.rewriter import declared_type
 from tfc.dialects.core.sizes import symbols
-from tfc.dialects.core.types import type_of
 
 
 def verify(module: Module) -> None:
@@ -51,7 +49,8 @@ class _Verifier:
                 self.region(inner, depth + 1)
             try:
                 self.types(op)
-                self.module_references(op, depth)
+                if op.definition.verify:
+                    op.definition.verify(op, self.module, depth)
             except VerifyError as error:
                 raise place(error, op.definition, op.location) from None
             self.define(op.results, op.location)
@@ -79,16 +78,3 @@ class _Verifier:
         found = [declared_type(result) for result in op.results]
         if found != list(inferred):
             raise VerifyError(f"the results should be {list(inferred)}, found {found}")
-
-    def module_references(self, op: Op, depth: int) -> None:
-        if (callee := op.attrs.get("callee")) and self.module.functions.get(callee.name) is not callee:
-            raise VerifyError(f"@{callee.name} is not a function of this module")
-        if (name := op.attrs.get("variable")) is None:
-            return
-        if depth:
-            raise VerifyError("a variable is read and written at the top of a function; carry it through regions")
-        if name not in self.module.variables:
-            raise VerifyError(f"there is no variable {name!r}{suggest(name, self.module.variables)}")
-        held, found = type_of(self.module.variables[name]), (*op.operands, *op.results)[0].type
-        if found != held:
-            raise VerifyError(f"the variable {name!r} holds {held}, found {found}")

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from tfc.dialects import tensor
-from tfc.dialects.core import Op, OpDef, TensorType, Typing, Value
+from tfc.dialects.core import Op, OpDef, TensorType, Typing, Value, lanewise
 from tfc.dialects.core.attributes import INTS
 
 
@@ -65,6 +65,7 @@ softmax = OpDef(
     attributes={"axes": INTS},
     expand=_expand_softmax,
     vjp=_softmax_vjp,
+    batch=lanewise("axes"),
 )
 log_softmax = OpDef(
     "nn.log_softmax",
@@ -73,6 +74,7 @@ log_softmax = OpDef(
     attributes={"axes": INTS},
     expand=_expand_log_softmax,
     vjp=_log_softmax_vjp,
+    batch=lanewise("axes"),
 )
 logsumexp = OpDef(
     "nn.logsumexp",
@@ -81,6 +83,7 @@ logsumexp = OpDef(
     attributes={"axes": INTS},
     expand=_expand_logsumexp,
     vjp=_logsumexp_vjp,
+    batch=lanewise("axes"),
 )
 
 

@@ -1,5 +1,6 @@
 """The `tensor` dialect: the small closed set of primitives that everything else expands into."""
 
+from tfc.dialects.core.ir import Basics
 from tfc.dialects.tensor.arithmetic import (
     abs_,
     add,
@@ -37,7 +38,7 @@ from tfc.dialects.tensor.arithmetic import (
 )
 from tfc.dialects.tensor.basics import arange, assert_, assertion, constant, expect, expect_shape, iota, size
 from tfc.dialects.tensor.complex_numbers import angle, complex, conj, from_pairs, imag, real, to_pairs
-from tfc.dialects.tensor.contraction import contract, matmul
+from tfc.dialects.tensor.contraction import contract, labels, matmul
 from tfc.dialects.tensor.derived import (
     along_rows,
     argmax,
@@ -138,6 +139,11 @@ from tfc.dialects.tensor.subscripts import (
     update_subscript,
 )
 
+Basics.constant, Basics.size, Basics.cast, Basics.expect = constant, size, cast, expect
+Basics.operators |= {"+": add, "-": sub, "*": mul, "/": div, "//": floordiv, "%": mod, "@": matmul, "-x": neg}
+Basics.operators |= {"&": and_, "|": or_, "^": xor, "~x": not_, "<<": shl, ">>": shr}
+Basics.operators |= {"<": lt, "<=": le, ">": gt, ">=": ge}
+
 __all__ = [
     "Elementwise",
     "Reduction",
@@ -205,6 +211,7 @@ __all__ = [
     "infer_reshape",
     "iota",
     "is_zero",
+    "labels",
     "le",
     "log",
     "log1p",

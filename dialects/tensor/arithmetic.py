@@ -9,7 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from tfc.dialects.core import Array, DType, Op, RunError, Size, TensorType, Typing, Value, as_size, bool_, i32, i64
+from tfc.dialects.core import (
+    Array,
+    DType,
+    Op,
+    RunError,
+    Size,
+    TensorType,
+    Typing,
+    Value,
+    as_size,
+    bool_,
+    i32,
+    i64,
+    linear_in,
+)
 from tfc.dialects.core.attributes import DTYPE
 from tfc.dialects.core.sizes import Monomial, as_symbol, divide_exactly, is_nonnegative, terms
 from tfc.dialects.tensor import basics, layout, reductions
@@ -156,7 +170,15 @@ def _minus_one(*values: Value) -> float:
 
 
 add = define(
-    "add", "x + y", NUMBER + COMPLEX, np.add, _one, _one, symbolic=np.add, fold=lambda op: _without(op, -0.0, (0, 1))
+    "add",
+    "x + y",
+    NUMBER + COMPLEX,
+    np.add,
+    _one,
+    _one,
+    symbolic=np.add,
+    fold=lambda op: _without(op, -0.0, (0, 1)),
+    linear=linear_in([0, 1]),
 )
 sub = define(
     "sub",
@@ -167,6 +189,7 @@ sub = define(
     _minus_one,
     symbolic=np.subtract,
     fold=lambda op: _without(op, 0, (1,)),
+    linear=linear_in([0, 1]),
 )
 mul = define(
     "mul",
@@ -177,6 +200,7 @@ mul = define(
     lambda x, y, z: x,
     symbolic=np.multiply,
     fold=lambda op: _without(op, 1, (0, 1)),
+    linear=linear_in([0], [1]),
 )
 scale = define(
     "scale",
@@ -185,9 +209,10 @@ scale = define(
     _scale,
     lambda x, y, z: y,
     lambda x, y, z: x,
+    linear=linear_in([0], [1]),
     cost=3,
 )
-neg = define("neg", "-x", NUMBER + COMPLEX, np.negative, _minus_one, symbolic=np.negative)
+neg = define("neg", "-x", NUMBER + COMPLEX, np.negative, _minus_one, symbolic=np.negative, linear=linear_in([0]))
 div = _division(
     "div",
     "x / y; integers round towards zero",
@@ -195,6 +220,7 @@ div = _division(
     lambda x, y, z: 1 / y,
     lambda x, y, z: -z / y,
     kinds=NUMBER + COMPLEX,
+    linear=lambda op: [[0]] if op.result.dtype.is_inexact else [],
     cost=4,
     fold=_fold_quotient,
 )
@@ -286,6 +312,7 @@ select = Elementwise(
     vjp=_select_vjp,
     fold=_fold_select,
     conditions=1,
+    linear=linear_in([1, 2]),
 )
 
 
@@ -321,6 +348,7 @@ cast: Elementwise = Elementwise(
     symbolic=lambda x, dtype: x,
     fold=_fold_conversion,
     vjp=lambda op, cotangent, position: cast(cotangent, dtype=op.operands[0].dtype),
+    linear=lambda op: [[0]] if op.operands[0].dtype.is_float and op.result.dtype.is_float else [],
 )
 bitcast = Elementwise(
     "tensor.bitcast",

@@ -18,12 +18,16 @@ from tfc.dialects.core import (
     Value,
     always,
     at_least,
+    axis_by_axis,
     bool_,
     i64,
+    lanewise,
+    linear_in,
     type_of,
 )
-from tfc.dialects.core.attributes import ARRAY, INT, SIZE, TEXT
+from tfc.dialects.core.attributes import ARRAY, INT, POSITION, SIZE, TEXT
 from tfc.dialects.core.sizes import as_symbol
+from tfc.dialects.tensor import lanes
 
 
 def _wrapped(value: int | Array) -> Array:
@@ -51,10 +55,11 @@ size = OpDef(
     "a size, such as `2*N + 1`, as an i64 scalar",
     lambda typing: TensorType(i64),
     0,
-    {"value": SIZE},
+    {"value": POSITION},
     evaluate=_wrapped,
     symbolic=lambda value: value,
     fold=_fold_size,
+    batch=lambda batching: batching.attrs["value"],
 )
 iota = OpDef(
     "tensor.iota",
@@ -87,6 +92,9 @@ expect = OpDef(
     fold=lambda op: None if op.needs else op.operands[0],
     locate=lambda op, index, read: index,
     vjp=lambda op, cotangent, position: expect_shape(cotangent, op.operands[0].shape),
+    linear=linear_in([0]),
+    batch=lanewise("axis"),
+    links=lambda op: axis_by_axis(op, op.attrs["axis"]),
 )
 
 
@@ -127,6 +135,8 @@ assertion = OpDef(
     evaluate=_check,
     has_effects=True,
     can_fail=always,
+    batch=lanes.assertion,
+    blame=lambda op: op.attrs["blame"],
 )
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 import string
+from collections.abc import Iterator
 
 import numpy as np
 
-from tfc.dialects.core import Array, Op, OpDef, TensorType, Typing, Value, bool_
+from tfc.dialects.core import Array, Link, Op, OpDef, TensorType, Typing, Value, bool_, linear_in
 from tfc.dialects.core.attributes import TEXT
-from tfc.dialects.tensor import layout
+from tfc.dialects.tensor import lanes, layout
 
 
 def labels(spec: str) -> list[str]:
@@ -44,6 +45,14 @@ def _contract_vjp(op: Op, cotangent: Value, position: int) -> Value:
     return contract(cotangent, op.operands[1], spec=f"{result},{right}->{left}")
 
 
+def _contract_links(op: Op) -> Iterator[Link]:
+    words = labels(op.attrs["spec"])
+    for label in dict.fromkeys("".join(words)):
+        found = [(value, word.find(label)) for value, word in zip((*op.operands, op.result), words)]
+        if op.operands[0] is not op.operands[1] or found[0] == found[1]:
+            yield Link([place for place in found if place[1] >= 0], is_summed=label not in words[2])
+
+
 contract = OpDef(
     "tensor.contract",
     'a sum of products of two tensors, written as for einsum: `spec = "ij,jk->ik"`',
@@ -52,6 +61,9 @@ contract = OpDef(
     {"spec": TEXT},
     evaluate=_contract,
     vjp=_contract_vjp,
+    linear=linear_in([0], [1]),
+    batch=lanes.contract,
+    links=_contract_links,
 )
 
 

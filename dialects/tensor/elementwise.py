@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from tfc.dialects.core import Array, DType, OpDef, Operand, Shape, TensorType, Typing, Value, bool_
+from tfc.dialects.core import Array, Batching, DType, Link, Op, OpDef, Operand, Shape, TensorType, Typing, Value, bool_
+from tfc.dialects.tensor import lanes
 
 FLOAT, INTEGER, NUMBER, BITS, ANY = "f", "iu", "fiu", "iub", "fiub"
 COMPLEX = "c"
@@ -23,10 +24,18 @@ _KIND_NAMES = {
 }
 
 
+def _links(op: Op) -> Iterator[Link]:
+    for back in range(1, op.result.rank + 1):
+        sharing = [value for value in (*op.operands, op.result) if value.rank >= back and value.shape[-back] != 1]
+        yield Link([(value, value.rank - back) for value in sharing])
+
+
 @dataclass(eq=False, repr=False)
 class Elementwise(OpDef):
     """An op whose result at each index depends on its operands at that index alone."""
 
+    batch: Callable[[Batching], Value | Sequence[Value] | None] | None = lanes.elementwise
+    links: Callable[[Op], Iterable[Link]] = _links
     kinds: str = ANY
     """The NumPy kinds of element type that it takes."""
     partials: Sequence[Callable[..., Operand] | None] = ()

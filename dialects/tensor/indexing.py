@@ -27,9 +27,11 @@ from tfc.dialects.core import (
     Value,
     bool_,
     i64,
+    lanewise,
+    linear_in,
 )
-from tfc.dialects.core.attributes import INT, INTS, SIZES, choice
-from tfc.dialects.tensor import arithmetic, basics, layout, reductions
+from tfc.dialects.core.attributes import INT, INTS, POSITIONS, SHAPE, SIZES, choice
+from tfc.dialects.tensor import arithmetic, basics, lanes, layout, reductions
 
 COMBINE = choice("set", "add", "mul", "max", "min")
 COMBINERS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -57,6 +59,10 @@ def _written_type(typing: Typing, part: Shape) -> TensorType:
     for axis, size in enumerate(part):
         typing.expect(1, axis, size)
     return typing.tensor(0)
+
+
+def _linear_write(op: Op) -> list[list[int]]:
+    return [[0, 1]] if op.attrs["combine"] in ("set", "add") else []
 
 
 def _is_last_of_few(op: Op) -> Value | None:
@@ -189,24 +195,28 @@ slice = OpDef(
     "tensor.slice",
     "`sizes` elements along each axis, from `starts`, `steps` apart",
     _slice_rule,
-    attributes={"starts": SIZES, "sizes": SIZES, "steps": INTS.optional(())},
+    attributes={"starts": POSITIONS, "sizes": SHAPE, "steps": INTS.optional(())},
     evaluate=_take_slice,
     symbolic=_take_slice,
     locate=_locate_slice,
     fold=_fold_slice,
     vjp=_slice_vjp,
+    linear=linear_in([0]),
+    batch=lanes.slice_,
 )
 update = OpDef(
     "tensor.update",
     "x with the values written over a slice of it, or combined with that slice",
     _update_rule,
     2,
-    {"starts": SIZES, "steps": INTS.optional(()), "combine": COMBINE.optional("set")},
+    {"starts": POSITIONS, "steps": INTS.optional(()), "combine": COMBINE.optional("set")},
     evaluate=_update,
     locate=_locate_slice,
     writes=True,
     fold=_fold_update,
     vjp=partial(_write_vjp, _read_updated),
+    linear=_linear_write,
+    batch=lanes.update,
 )
 
 
@@ -295,6 +305,8 @@ window = OpDef(
     evaluate=_view_windows,
     locate=lambda op, index, read: _window_index(index, op.attrs),
     vjp=lambda op, cotangent, position: unwindow(layout.zeros_like(op.operands[0]), cotangent, **op.attrs),
+    linear=linear_in([0]),
+    batch=lanewise("axes"),
 )
 unwindow: OpDef = OpDef(
     "tensor.unwindow",
@@ -306,6 +318,8 @@ unwindow: OpDef = OpDef(
     locate=window.locate,
     writes=True,
     vjp=partial(_write_vjp, _read_windows),
+    linear=_linear_write,
+    batch=lanewise("axes"),
 )
 
 
@@ -381,6 +395,8 @@ gather = OpDef(
     guard=_guard_indices,
     fold=_fold_gather,
     vjp=_gather_vjp,
+    linear=linear_in([0]),
+    batch=lanes.gather,
 )
 scatter = OpDef(
     "tensor.scatter",
@@ -394,4 +410,6 @@ scatter = OpDef(
     can_fail=_may_miss,
     guard=_guard_indices,
     vjp=partial(_write_vjp, _read_scattered),
+    linear=_linear_write,
+    batch=lanes.scatter,
 )

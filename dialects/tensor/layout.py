@@ -19,11 +19,15 @@ from tfc.dialects.core import (
     Value,
     as_size,
     at_least,
+    axis_by_axis,
+    by_index_map,
     i64,
+    lanewise,
+    linear_in,
     product,
 )
-from tfc.dialects.core.attributes import INT, INTS, SIZES
-from tfc.dialects.tensor import arithmetic, indexing, reductions
+from tfc.dialects.core.attributes import INT, INTS, SHAPE
+from tfc.dialects.tensor import arithmetic, indexing, lanes, reductions
 
 
 def _broadcast_rule(typing: Typing) -> TensorType:
@@ -74,12 +78,15 @@ broadcast = OpDef(
     "tensor.broadcast",
     "x stretched to a shape, as NumPy would; an unknown size stretches if it is 1 at run time",
     _broadcast_rule,
-    attributes={"shape": SIZES},
+    attributes={"shape": SHAPE},
     evaluate=np.broadcast_to,
     symbolic=np.broadcast_to,
     locate=_locate_broadcast,
     fold=_fold_broadcast,
     vjp=lambda op, cotangent, position: sum_to(cotangent, op.operands[0].shape),
+    linear=linear_in([0]),
+    batch=lanes.broadcast,
+    links=lambda op: () if op.needs else by_index_map(op),
 )
 
 
@@ -149,12 +156,15 @@ reshape: OpDef = OpDef(
     "tensor.reshape",
     "the same elements, in row-major order, under another shape",
     _reshape_rule,
-    attributes={"shape": SIZES},
+    attributes={"shape": SHAPE},
     evaluate=lambda x, shape: x.reshape(shape),
     symbolic=lambda x, shape: x.reshape(shape),
     locate=_locate_reshape,
     fold=_fold_reshape,
     vjp=lambda op, cotangent, position: reshape(cotangent, shape=op.operands[0].shape),
+    linear=linear_in([0]),
+    batch=lanes.reshape,
+    links=lambda op: (),  # What it keeps is a stride, not an axis.
 )
 
 
@@ -187,6 +197,8 @@ transpose: OpDef = OpDef(
     fold=_fold_transpose,
     locate=lambda op, index, read: tuple(index[axis] for axis in _inverse(op.attrs["axes"])),
     vjp=lambda op, cotangent, position: transpose(cotangent, axes=_inverse(op.attrs["axes"])),
+    linear=linear_in([0]),
+    batch=lanes.transpose,
 )
 
 
@@ -223,6 +235,9 @@ concat = OpDef(
     symbolic=lambda *parts, axis: np.concatenate(parts, axis),
     vjp=_concat_vjp,
     fold=_fold_concat,
+    linear=lambda op: [range(len(op.operands))],
+    batch=lanewise("axis"),
+    links=lambda op: axis_by_axis(op, op.attrs["axis"]),
 )
 
 

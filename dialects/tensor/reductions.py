@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tfc.dialects.core import Array, DType, Op, OpDef, TensorType, Typing, Value, bool_, i64
+from tfc.dialects.core import Array, DType, Link, Op, OpDef, TensorType, Typing, Value, bool_, i64, lanewise, linear_in
 from tfc.dialects.core.attributes import INTS
 from tfc.dialects.tensor import arithmetic, layout
 
@@ -59,6 +59,15 @@ def _fold(op: Op) -> Value | None:
     return layout.squeeze(source, *op.attrs["axes"]) if all(source.shape[a] == 1 for a in op.attrs["axes"]) else None
 
 
+def _links(combine: str, op: Op) -> Iterator[Link]:
+    (source,), kept = op.operands, iter(range(op.result.rank))
+    for axis in range(source.rank):
+        if axis not in op.attrs["axes"]:
+            yield Link([(source, axis), (op.result, next(kept))])
+        elif combine == "add":
+            yield Link([(source, axis)], is_summed=True)
+
+
 def _spread(op: Op, reduced: Value) -> Value:
     return layout.expand_dims(reduced, *op.attrs["axes"])
 
@@ -95,13 +104,17 @@ def _define(name: str, summary: str, combine: str, vjp: Callable[[Op, Value, int
         attributes={"axes": INTS},
         evaluate=partial(reduce_array, combine),
         vjp=vjp,
+        batch=lanewise("axes"),
+        links=partial(_links, combine),
         fold=_fold,
         combine=combine,
         **more,
     )
 
 
-reduce_sum = _define("sum", "the sum over `axes`", "add", _sum_vjp, symbolic=lambda x, axes: x.sum(axes))
+reduce_sum = _define(
+    "sum", "the sum over `axes`", "add", _sum_vjp, symbolic=lambda x, axes: x.sum(axes), linear=linear_in([0])
+)
 reduce_prod = _define("prod", "the product over `axes`", "mul", _product_vjp, symbolic=lambda x, axes: x.prod(axes))
 reduce_max = _define("max", "the greatest over `axes`; NaN wins; for bools, any", "max", _extreme_vjp)
 reduce_min = _define("min", "the least over `axes`; NaN wins; for bools, all", "min", _extreme_vjp)

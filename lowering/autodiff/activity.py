@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from tfc.dialects import ad, lists, scf, tensor
 from tfc.dialects.core import Op, Region, Value
 from tfc.lowering.liveness import reach
-
-# These give an exact zero to what they did not choose. `scale` is among them so that the rule holds at every order.
-CHOOSERS = (tensor.select, tensor.scale, tensor.maximum, tensor.minimum, tensor.reduce_max, tensor.reduce_min)
 
 
 class Activity:
@@ -24,12 +22,21 @@ class Activity:
                 if source.dtype.is_float and user.dtype.is_float:
                     sources[user].append(source)
                     users[source].append(user)
+        self._region, self._sources, self._users = region, sources, users
         self.useful = reach(region.results[:count], sources)
         self.active = self.useful & reach(region.arguments, users)
         """The values that depend on an argument, and that the result depends on."""
-        unchosen = (value for op in region.walk() if self.involves(op) for value in self._may_be_unused(op))
-        self.masked = reach(unchosen, sources)
+
+    @cached_property
+    def masked(self) -> set[Value]:
         """The values whose cotangent may be zero because the program did not use them. That zero must win over NaN."""
+        unchosen = (value for op in self._region.walk() if self.involves(op) for value in self._may_be_unused(op))
+        return reach(unchosen, self._sources)
+
+    @cached_property
+    def may_have_zero_tangent(self) -> set[Value]:
+        """The same for forward mode: the values that the program may have chosen to make from constants alone."""
+        return reach((value for op in self._region.walk() if self.involves(op) for value in _chosen(op)), self._users)
 
     def involves(self, op: Op) -> bool:
         return not self.active.isdisjoint(op.results)
@@ -40,7 +47,7 @@ class Activity:
         return [at for at, pair in pairs if not self.active.isdisjoint(pair)]
 
     def _may_be_unused(self, op: Op) -> Iterator[Value]:
-        if op.definition in CHOOSERS or op.definition is lists.set_ or scf.is_branch(op):
+        if op.definition in ad.CHOOSERS or op.definition is lists.set_ or scf.is_branch(op):
             yield from op.inputs
         elif loop := scf.Loop.of(op):
             yield from op.inputs
@@ -50,12 +57,18 @@ class Activity:
                     yield yielded
 
 
+def _chosen(op: Op) -> Sequence[Value]:
+    if loop := scf.Loop.of(op):
+        return [*loop.carries, *op.results]
+    return op.results if op.definition in ad.CHOOSERS or op.definition is lists.get or scf.is_branch(op) else ()
+
+
 def differentiable_operands(op: Op) -> Iterable[int]:
     """The positions of the operands that the op's results have a derivative for."""
     definition, positions = op.definition, range(len(op.operands))
     if definition is ad.stop:
         return ()
-    if definition is ad.custom_op:
+    if definition in ad.CUSTOM:
         return positions[op.attrs["outputs"] :]
     if isinstance(definition, tensor.Elementwise) and not definition.has_derivative:
         return [position for position, partial in enumerate(definition.partials) if partial]

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from tfc.dialects import lists, scf, tensor
+from tfc.dialects import ad, lists, scf, tensor
 from tfc.dialects.core import Builder, Op, Rewriter, Value, i64
 from tfc.lowering.autodiff.activity import Activity
 
@@ -23,6 +23,11 @@ class Preparer(Rewriter):
         """The loops that run one segment."""
 
     def rewrite(self, op: Op) -> Sequence[Value]:
+        if op.definition is ad.custom_op:
+            # Its rule has served reverse mode, so forward mode over this gradient may transpose it.
+            return self.builder.emit(
+                op.definition, self.operands(op), {**op.attrs, "in_gradient": True}, self.bodies(op)
+            )
         if not self.activity.involves(op):
             return self.copy(op)
         if op.definition is lists.get and op.operands[1:]:

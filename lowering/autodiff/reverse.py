@@ -46,7 +46,7 @@ class Reverse:
             self.loop(loop)
         elif scf.is_branch(op):
             self.branches(op)
-        elif op.definition is ad.custom_op:
+        elif op.definition in ad.CUSTOM:
             self.custom_rule(op)
         elif keeps_order and self.sums[op.result].is_sparse(self.forward.type(op.result.type)):
             self.sums[op.operands[0]].patches += self.sums.pop(op.result).patches
@@ -54,14 +54,13 @@ class Reverse:
             self.apply_rule(op)
 
     def custom_rule(self, op: Op) -> None:
-        end = len(op.operands) - op.attrs["closed"]
-        if not self.activity.active.isdisjoint(op.operands[end:]):
-            raise GradientError(
-                "a custom_vjp function closes over a value that is being differentiated, and its rule gives that no "
-                "gradient: pass the value as an argument, or through stop_gradient",
-                op.location,
-            )
-        self.give(op.operands[len(op.results) : end], self.forward.inline(op.regions[0], *self.take_all(op.results)))
+        inputs, rule = rule_inputs(op, self.activity), partial(self.forward.inline, op.regions[0])
+        if op.definition is ad.custom_op:
+            self.give(inputs, rule(*self.take_all(op.results)))
+            return
+        _require_linear(op.regions[0])
+        types = [self.forward.type(value.type) for value in inputs]
+        self.give(inputs, transpose(self.builder, rule, types, [self.take(result) for result in op.results]))
 
     def apply_rule(self, old: Op) -> None:
         cotangents, forward = [self.take(result) for result in old.results], self.forward
@@ -120,6 +119,30 @@ class Reverse:
         return inner.take_all(wanted)
 
 
+def rule_inputs(op: Op, activity: Activity) -> Sequence[Value]:
+    """The operands that a custom rule covers. It is an error if another one needs a derivative."""
+    end = len(op.operands) - op.attrs["closed"]
+    if not activity.active.isdisjoint(op.operands[end:]):
+        raise GradientError(
+            f"a custom_{'vjp' if op.definition is ad.custom_op else 'jvp'} function closes over a value that is being "
+            "differentiated, and its rule gives that no gradient: pass the value as an argument, or through "
+            "stop_gradient",
+            op.location,
+        )
+    return op.operands[len(op.results) : end]
+
+
+def _require_linear(rule: Region) -> None:
+    """Catches a user's forward rule that applies a function to a tangent, whose transpose would mean nothing."""
+    activity = Activity(rule, len(rule.results))
+    for op in rule.walk():
+        if isinstance(op.definition, tensor.Elementwise) and activity.involves(op):
+            tangents = {at for at, operand in enumerate(op.operands) if operand in activity.active}
+            if not any(tangents <= set(group) for group in op.definition.linear(op)):
+                message = f"a custom_jvp rule must be linear in its tangents for reverse mode, but {op.name} is not"
+                raise GradientError(message, op.location)
+
+
 def transpose(
     builder: Builder, linear: Callable[..., Tangents], types: Sequence[Type], cotangents: Tangents
 ) -> Tangents:
@@ -162,7 +185,7 @@ def _pull_back(op: Op, cotangent: Any, position: int, is_masked: bool) -> Value 
     if definition.vjp:
         pulled = definition.vjp(op, cotangent, position)
     elif isinstance(definition, tensor.Elementwise) and (derivative := definition.partials[position]):
-        pulled = _times(cotangent, derivative(*op.operands, op.result), is_masked)
+        pulled = times(cotangent, derivative(*op.operands, op.result), is_masked)
     else:
         raise GradientError(f"{op.name} has no derivative; put ad.stop on its result if none is wanted", op.location)
     if pulled and isinstance(definition, tensor.Elementwise):
@@ -170,7 +193,7 @@ def _pull_back(op: Op, cotangent: Any, position: int, is_masked: bool) -> Value 
     return pulled
 
 
-def _times(cotangent: Value, factor: Operand, is_masked: bool) -> Value:
+def times(cotangent: Value, factor: Operand, is_masked: bool) -> Value:
     if not isinstance(factor, Value):
         return -cotangent if factor == -1 else cotangent * factor
     number = tensor.uniform(factor)

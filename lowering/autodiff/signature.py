@@ -1,11 +1,14 @@
-"""Gives a function more results: the gradients of one result with respect to arguments or variables, by name."""
+"""Gives a function more results: derivatives with respect to its arguments or variables, by name."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 from tfc.dialects import ad, func, tensor
-from tfc.dialects.core import Function, GradientError, Op, Rewriter, Value, declared_type, suggest
+from tfc.dialects.core import UNKNOWN, Function, GradientError, Rewriter, Type, Value, declared_type, suggest
+from tfc.dialects.core.sizes import is_spelt
+from tfc.dialects.core.types import map_sizes
 
 
 def gradient_function(
@@ -15,45 +18,76 @@ def gradient_function(
 
     By default `of` is the first float result, and `wrt` is every float argument.
     """
-    body = function.body
-    reads = [op for op in body.ops if op.definition is func.read_op]
-    writes = [op for op in body.ops if op.definition is func.write_op]
-    arguments = dict(zip(function.argument_names, body.arguments))
-    target = _choose_target(function, of)
-    sources = _choose_sources(function, wrt, {op.attrs["variable"]: op.result for op in reads} | arguments)
+    target, copier = _choose_target(function, of), _Copier(function, wrt)
+    _, *results = ad.grad(copier.sources(), partial(copier.run, [target]), remat)
+    return copier.finish(results, list(copier.chosen), function.argument_names)
 
-    rewriter = _PureCopier()
-    builder = rewriter.builder
-    builder.region.location = builder.location = body.location
-    rewriter.bind(body.arguments, [builder.argument(declared_type(argument)) for argument in body.arguments])
-    for op in reads:
-        rewriter.bind(op.results, rewriter.copy(op))
-    outside = dict(rewriter.values)
-    yielded = [*body.results, *(op.operands[0] for op in writes)]
 
-    def differentiated(*inner: Value) -> list[Value]:
-        renamed = dict(zip((outside[source] for source in sources.values()), inner))
-        rewriter.values = {old: renamed.get(new, new) for old, new in outside.items()}
-        for op in body.ops:
-            rewriter.visit(op)
-        return [rewriter.value(value) for value in (target, *yielded)]
+def tangent_function(function: Function, of: Sequence[str] | None = None, wrt: Sequence[str] | None = None) -> Function:
+    """The function with an argument `d_<name>` after its own for each name in `wrt`, and likewise a result for `of`.
 
-    _, *results = ad.grad([outside[source] for source in sources.values()], differentiated, remat)
-    for op, value in zip(writes, results[len(body.results) :]):
-        func.write(op.attrs["variable"], tensor.expect_shape(value, op.operands[0].shape))
-    names = list(function.result_names)
-    for name in sources:
+    By default these are all the float arguments, and all the float results.
+    """
+    known = dict(zip(function.result_names, function.body.results))
+    names = [name for name, result in known.items() if result.dtype.is_inexact] if of is None else of
+    targets = [_find_float(function, "result", name, known) for name in names] or [_choose_target(function, None)]
+    copier = _Copier(function, wrt)
+    sources = copier.sources()
+    tangents = [copier.builder.argument(_like(source)) for source in sources]
+    results = ad.jvp(sources, tangents, partial(copier.run, targets))[len(targets) :]
+    kept = results[: len(copier.yielded) + len(targets)]
+    return copier.finish(kept, names, _with_derivatives(function.argument_names, copier.chosen))
+
+
+def _like(value: Value) -> Type:
+    return map_sizes(value.type, lambda size: size if is_spelt(size) else UNKNOWN)
+
+
+class _Copier(Rewriter):
+    """Copies a function with its work inside one region. Reads and writes of variables stay at the top."""
+
+    def __init__(self, function: Function, wrt: Sequence[str] | None) -> None:
+        super().__init__()
+        self.old, body, builder = function, function.body, self.builder
+        reads = [op for op in body.ops if op.definition is func.read_op]
+        self.writes = [op for op in body.ops if op.definition is func.write_op]
+        self.yielded = [*body.results, *(op.operands[0] for op in self.writes)]
+        arguments = dict(zip(function.argument_names, body.arguments))
+        self.chosen = _choose_sources(function, wrt, {op.attrs["variable"]: op.result for op in reads} | arguments)
+        builder.region.location = builder.location = body.location
+        self.bind(body.arguments, [builder.argument(declared_type(argument)) for argument in body.arguments])
+        for op in reads:
+            self.bind(op.results, self.copy(op))
+        self.outside = dict(self.values)
+
+    def sources(self) -> list[Value]:
+        return [self.outside[source] for source in self.chosen.values()]
+
+    def run(self, targets: Sequence[Value], *sources: Value) -> list[Value]:
+        """The targets, the function's results and what it writes, with these values in place of the chosen ones."""
+        renamed = dict(zip(self.sources(), sources))
+        self.values = {old: renamed.get(new, new) for old, new in self.outside.items()}
+        for op in self.old.body.ops:
+            if not func.uses_variable(op):
+                self.visit(op)
+        return [self.value(value) for value in (*targets, *self.yielded)]
+
+    def finish(self, results: Sequence[Value], derived: Iterable[str], argument_names: Sequence[str]) -> Function:
+        """`results` has a value for each of `yielded`, and then a derivative for each name in `derived`."""
+        count = len(self.old.result_names)
+        for op, value in zip(self.writes, results[count:]):
+            func.write(op.attrs["variable"], tensor.expect_shape(value, op.operands[0].shape))
+        names = _with_derivatives(self.old.result_names, derived)
+        return self.builder.finish(
+            self.old.name, argument_names, names, [*results[:count], *results[len(self.yielded) :]]
+        )
+
+
+def _with_derivatives(own: Sequence[str], derived: Iterable[str]) -> list[str]:
+    names = list(own)
+    for name in derived:
         names.append(_unused(f"d_{name}", names))
-    kept = [*results[: len(body.results)], *results[len(yielded) :]]
-    return builder.finish(function.name, function.argument_names, names, kept)
-
-
-class _PureCopier(Rewriter):
-    """Leaves out reads and writes of variables, which belong at the top of the function."""
-
-    def visit(self, op: Op) -> None:
-        if "variable" not in op.attrs:
-            super().visit(op)
+    return names
 
 
 def _unused(name: str, taken: Sequence[str]) -> str:

@@ -87,7 +87,7 @@ class Tapes:
 
     def _is_worth_taping(self, op: Op, is_invariant: bool) -> bool:
         definition = op.definition
-        if definition in (ad.stop, ad.custom_op) or not (op.operands or op.regions):
+        if definition in (ad.stop, *ad.CUSTOM) or not (op.operands or op.regions):
             return False
         if op.regions or len(op.results) > 1:
             return True

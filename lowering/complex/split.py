@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from tfc.dialects import ad, func, lists, scans, scf, tensor
+from tfc.dialects import ad, batch, func, lists, scans, scf, tensor
 from tfc.dialects.core import (
     Attrs,
     CompileError,
@@ -173,7 +173,10 @@ class _Splitter(Rewriter):
             results = self.split_region(region, _conjugates(arguments) if is_rule else arguments)
             return _flat(_conjugates(results) if is_rule else results)
 
-        if is_rule:
+        if op.definition is batch.vmap_op:
+            parts = [at for at, result in enumerate(op.results) for _ in range(1 + result.dtype.is_complex)]
+            attrs = {**attrs, "shared": [part for part, at in enumerate(parts) if at in attrs["shared"]]}
+        if op.definition in ad.CUSTOM:
             outputs, closed = operands[: attrs["outputs"]], operands[len(operands) - attrs["closed"] :]
             attrs = {**attrs, "outputs": len(_flat(outputs)), "closed": len(_flat(closed))}
         bodies = [partial(body, region) for region in op.regions]

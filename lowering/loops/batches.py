@@ -10,7 +10,12 @@ from typing import NamedTuple
 from tfc.dialects import scf, tensor
 from tfc.dialects.core import Op, Region, Shape, Size, Value, product
 from tfc.dialects.core.sizes import divide_exactly
-from tfc.lowering.loops.axes import links, passed_on
+
+
+def _links(op: Op) -> list[tuple[dict[Value, int], bool]]:
+    """The op's links that take one axis of each value, with whether the op sums along them."""
+    found = op.definition.links(op)
+    return [(dict(places), is_summed) for places, is_summed in found if len(set(places)) == len(dict(places))]
 
 
 class Place(NamedTuple):
@@ -27,10 +32,12 @@ class Batch:
         self.size = seed.shape[axis]
         self.places = {seed: Place(axis)}
         self.partial: set[Value] = set()
-        self.links = cache(links)
+        self.links = cache(_links)
         touching: dict[Value, list[Op]] = defaultdict(list)
         for op in body.walk():
-            for value in [v for names in passed_on(op) for v in names] if op.regions else (*op.operands, *op.results):
+            for value in (
+                [v for names in scf.passed_on(op) for v in names] if op.regions else (*op.operands, *op.results)
+            ):
                 touching[value].append(op)
         pending = [seed]
         while pending:
@@ -43,15 +50,15 @@ class Batch:
     def _implied(self, op: Op, known: Value) -> Iterator[tuple[Value, Place]]:
         place = self.places[known]
         if op.regions:
-            yield from ((value, place) for names in passed_on(op) if known in names for value in names)
+            yield from ((value, place) for names in scf.passed_on(op) if known in names for value in names)
         elif op.definition is tensor.reshape:
             other = op.result if known is op.operands[0] else op.operands[0]
             if not op.needs and (moved := self._reshaped(place, known.shape, other.shape)):
                 yield other, moved
         else:
-            for link in self.links(op):
-                if link.axes.get(known) == place.axis:
-                    yield from ((value, Place(axis, place.inner)) for value, axis in link.axes.items())
+            for axes, _ in self.links(op):
+                if axes.get(known) == place.axis:
+                    yield from ((value, Place(axis, place.inner)) for value, axis in axes.items())
 
     def _reshaped(self, place: Place, old: Shape, new: Shape) -> Place | None:
         stride = place.inner * product(old[place.axis + 1 :])
@@ -76,16 +83,18 @@ class Batch:
         if op.definition is tensor.reshape:
             return len(placed) == 2 and dict(self._implied(op, op.operands[0])) == {op.result: placed[op.result]}
         inner = next(iter(placed.values())).inner
-        for link in self.links(op):
-            if placed == {value: Place(axis, inner) for value, axis in link.axes.items()}:
-                self.partial.update(op.results if link.is_summed else ())
+        for axes, is_summed in self.links(op):
+            if placed == {value: Place(axis, inner) for value, axis in axes.items()}:
+                self.partial.update(op.results if is_summed else ())
                 return True
         return False
 
     def _admits_partial(self, op: Op) -> bool:
-        """Sums of partial sums are partial sums, and so are their rearrangements."""
-        adds = op.definition is tensor.add or (op.definition is tensor.update and op.attrs["combine"] == "add")
-        is_linear = adds or op.definition in (tensor.neg, tensor.reshape, tensor.transpose, tensor.concat)
+        """A linear function of partial sums is a partial sum."""
+        is_linear = any(len(group) == len(op.operands) for group in op.definition.linear(op))
+        is_linear = (
+            is_linear and len(op.results) == 1 and not op.result.is_list and op.result.dtype is op.operands[0].dtype
+        )
         if not is_linear or op.result in self.places or not all(map(self._is_summand, op.operands)):
             return False
         self.partial.add(op.result)
@@ -95,7 +104,7 @@ class Batch:
         return value not in self.places and (value in self.partial or tensor.is_zero(value))
 
     def _admits_regions(self, op: Op) -> bool:
-        loop, groups = scf.Loop.of(op), passed_on(op)
+        loop, groups = scf.Loop.of(op), scf.passed_on(op)
         if not (loop or scf.is_branch(op)) or any(len({self.places.get(v) for v in names}) > 1 for names in groups):
             return False
         if any(value in self.places and value.bound_symbols() for names in groups for value in names[2 * bool(loop) :]):
@@ -105,9 +114,8 @@ class Batch:
                 self.partial.update(names[2:])
         if not all(self.admits(inner) for region in op.regions for inner in region.ops):
             return False
-        deciders = [*loop.bounds, *(v for region in op.regions[:-1] for v in region.results)] if loop else op.operands
         shown = [value for region in op.regions for inner in region.ops for value in inner.size_inputs()]
-        if not self.partial.isdisjoint([*deciders, *shown]):
+        if not self.partial.isdisjoint([*scf.deciders(op), *shown]):
             return False
         return all(self.partial.isdisjoint(names) or (loop and self._stays_partial(names)) for names in groups)
 

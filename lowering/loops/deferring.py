@@ -13,8 +13,9 @@ from tfc.dialects import lists, scf, tensor
 from tfc.dialects.core import Function, Op, Rewriter, Size, Value, as_size, product
 from tfc.dialects.core.sizes import typical
 from tfc.dialects.tensor.contraction import labels
+from tfc.dialects.tensor.lanes import spare_label
 from tfc.lowering.loops.analysis import Ranges, Uses, index_of, is_outside, loops_in, stride
-from tfc.lowering.loops.stacks import Sweep, apply_to_stack, changing_operand, is_modest, merge_leading, spare_label
+from tfc.lowering.loops.stacks import Sweep, apply_to_stack, changing_operand, is_modest
 from tfc.lowering.simplify import simplify
 
 MIN_DEPTH = 8
@@ -126,7 +127,9 @@ class _Deferrer(Rewriter):
         if not (sweep := deferred.sweep):
             left, right, result = labels(deferred.ops[0].attrs["spec"])
             if left[0] == right[0] and left[0] not in result:
-                return target + tensor.contract(*map(merge_leading, stacks), **deferred.ops[0].attrs)
+                return target + tensor.contract(
+                    *(tensor.merge_leading(stack, 2) for stack in stacks), **deferred.ops[0].attrs
+                )
             trips = spare_label(left + right)
             return target + tensor.contract(*stacks, spec=f"{trips}{left},{trips}{right}->{result}")
         stack = apply_to_stack(self, deferred.ops, deferred.sources[0], stacks[0])

@@ -84,7 +84,7 @@ class _Segment:
 
     def _admits(self, op: Op) -> bool:
         takes_sum = not self.batch.partial.isdisjoint(op.inputs)
-        is_for_later = "variable" in op.attrs or op.definition is tensor.assertion or op.attrs.get("parallel")
+        is_for_later = func.uses_variable(op) or op.definition is tensor.assertion or op.attrs.get("parallel")
         return not takes_sum and not is_for_later and self.batch.admits(op)
 
     def _has_rows(self, op: Op) -> bool:
@@ -243,11 +243,9 @@ class _Share(Rewriter):
     def attrs(self, op: Op) -> Attrs:
         attrs = dict(super().attrs(op))
         for result in (result for result in op.results if result in self.places and not op.regions):
-            attrs |= {
-                name: self.local_shape(result) for name in ("shape", "sizes") if op.attrs.get(name) == result.shape
-            }
-            if "element" in attrs:
-                attrs["element"] = attrs["element"].with_shape(self.local_shape(result))
+            for name in (name for name, kind in op.definition.attributes.items() if kind.is_shape):
+                shape = self.local_shape(result)
+                attrs[name] = shape if isinstance(attrs[name], tuple) else attrs[name].with_shape(shape)
         return attrs
 
     def read(self, value: Value) -> Value:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tfc.dialects import scf, tensor
+from tfc.dialects import scf
 from tfc.dialects.core import Op, Rewriter, Size, Value, as_size
 from tfc.dialects.core.types import MAX_RANK
-from tfc.dialects.tensor.contraction import labels
+from tfc.lowering.batching import vectorise
 from tfc.lowering.loops.analysis import index_of, is_outside, replaced, stride
 
 # A new stack may be only this many times as large as one that the program holds already.
@@ -51,12 +50,16 @@ def changing_operand(op: Op, loop: scf.Loop) -> Value | None:
     shapes = (*inside[0].shape, *op.result.shape)
     if not all(is_outside(size, loop.body) for size in shapes) or max(inside[0].rank, op.result.rank) >= MAX_RANK:
         return None
-    if op.definition is tensor.gather:
+    definition, (changing,) = op.definition, inside
+    if not definition.batch or definition.writes or changing.is_list or op.result.is_list:
+        return None
+    if any(value.region is loop.body for value in op.size_inputs()):
+        return None
+    if definition.locate and changing is not op.operands[0]:
         # A bad index fails in one place or the other, but must not get ahead of an assertion.
-        is_lookup = inside[0] is op.operands[1] and not op.attrs["axis"] and not loop.op.has_effects
-        return inside[0] if is_lookup else None
-    is_simple = op.definition in (tensor.reshape, tensor.transpose, tensor.contract)
-    return inside[0] if is_simple or (isinstance(op.definition, tensor.Elementwise) and not op.can_fail) else None
+        return None if loop.op.has_effects else changing
+    stretches = definition.locate and not is_modest(changing, op.result)
+    return None if op.can_fail or stretches else changing
 
 
 def is_modest(held: Value, new: Value) -> bool:
@@ -71,42 +74,12 @@ def is_modest(held: Value, new: Value) -> bool:
 
 def apply_to_stack(rewriter: Rewriter, ops: Sequence[Op], source: Value, stack: Value) -> Value:
     """The stack of the last op's results, given that of `source`. Each op takes the result of the one before."""
-    for op in ops:
-        with rewriter.builder.at(op.location):
-            stack, source = _apply(rewriter, op, source, stack), op.result
-    return stack
 
+    def one_trip(row: Value) -> list[Value]:
+        trip = Rewriter(rewriter.builder)
+        trip.values = {value: rewriter.value(value) for op in ops for value in op.inputs} | {source: row}
+        for op in ops:
+            trip.visit(op)
+        return [trip.value(ops[-1].result if ops else source)]
 
-def _apply(rewriter: Rewriter, op: Op, source: Value, stack: Value) -> Value:
-    shape = [stack.shape[0], *map(rewriter.size, op.result.shape)]
-    if op.definition is tensor.reshape:
-        return tensor.reshape(stack, shape=shape)
-    if op.definition is tensor.transpose:
-        return tensor.transpose(stack, axes=[0, *(axis + 1 for axis in op.attrs["axes"])])
-    if op.definition is tensor.contract:
-        side, words = op.operands.index(source), labels(op.attrs["spec"])
-        return _contract(stack, rewriter.value(op.operands[1 - side]), words[side], words[1 - side], words[2], shape)
-    if op.definition is not tensor.gather:
-        stack = tensor.expand_dims(stack, *range(1, 1 + op.result.rank - source.rank))
-        if op.result.rank and all(old is source or old.rank < source.rank for old in op.operands):
-            stack = merge_leading(stack)  # In a product's own shape, a bias can be added as it is made.
-    operands = (stack if old is source else rewriter.value(old) for old in op.operands)
-    return tensor.reshape(op.definition(*operands, **op.attrs), shape=shape)
-
-
-def spare_label(spec: str) -> str:
-    return next(label for label in string.ascii_letters if label not in spec)
-
-
-def merge_leading(stack: Value) -> Value:
-    return tensor.reshape(stack, shape=[stack.shape[0] * stack.shape[1], *stack.shape[2:]])
-
-
-def _contract(stack: Value, fixed: Value, own: str, other: str, result: str, shape: Sequence[Size]) -> Value:
-    if own and own[0] == result[:1] and own[0] not in other:
-        # The trips join the rows, so that the product is tall however few rows each trip has.
-        return tensor.reshape(
-            tensor.contract(merge_leading(stack), fixed, spec=f"{own},{other}->{result}"), shape=shape
-        )
-    trips = spare_label(own + other)
-    return tensor.contract(stack, fixed, spec=f"{trips}{own},{other}->{trips}{result}")
+    return vectorise(rewriter.builder, one_trip, stack.shape[0], [stack])[0]
