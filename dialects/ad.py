@@ -68,7 +68,7 @@ def _jvp_rule(typing: Typing) -> list[Type]:
 
 jvp_op = OpDef(
     "ad.jvp",
-    "the yielded values, then the tangent of each float among them; the operands are the arguments, then their tangents",
+    "the yielded values, then the tangent of each float among them; the operands are arguments, then their tangents",
     _jvp_rule,
     at_least(0),
     build_regions=_build_jvp,

@@ -1,7 +1,8 @@
-"""Nests of tuples, lists, dicts, namedtuples and None, taken apart into their leaves and put together again."""
+"""Nests of tuples, lists, dicts, namedtuples, dataclasses and None, taken apart into leaves and put together."""
 
 from __future__ import annotations
 
+import dataclasses
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -14,6 +15,8 @@ class Node(NamedTuple):
     kind: type
     keys: tuple[Any, ...]
     children: tuple[Structure, ...]
+    static: tuple[tuple[str, Any], ...] = ()
+    """The fields of a dataclass that are marked `metadata={"static": True}`, with their values."""
 
 
 Structure: TypeAlias = Node | None
@@ -30,7 +33,21 @@ class Mismatch(Exception):
         self.path, self.wanted, self.found = path, describe(wanted), describe(found)
 
 
+def _is_dataclass(kind: type) -> bool:
+    """tfc's own, such as its types, are leaves."""
+    return hasattr(kind, "__dataclass_fields__") and not kind.__module__.startswith("tfc.")
+
+
+def _static(tree: Any) -> tuple[tuple[str, Any], ...]:
+    fields = dataclasses.fields(tree) if _is_dataclass(type(tree)) else ()
+    return tuple((field.name, getattr(tree, field.name)) for field in fields if field.metadata.get("static"))
+
+
 def _open(tree: Any) -> tuple[type, dict[Any, Any]] | None:
+    if _is_dataclass(type(tree)):
+        names = [*(field.name for field in dataclasses.fields(tree)), *getattr(tree, "__dict__", ())]
+        skipped = {"__orig_class__", *dict(_static(tree))}
+        return type(tree), {name: getattr(tree, name) for name in names if name not in skipped and hasattr(tree, name)}
     if isinstance(tree, dict):
         return OrderedDict if isinstance(tree, OrderedDict) else dict, tree
     if isinstance(tree, tuple) and hasattr(tree, "_fields"):
@@ -40,17 +57,35 @@ def _open(tree: Any) -> tuple[type, dict[Any, Any]] | None:
     return (type(None), {}) if tree is None else None
 
 
-def flatten(tree: Any) -> tuple[list[Any], Structure]:
+def flatten(
+    tree: Any, is_leaf: Callable[[Any], bool] | None = None, sort_keys: bool = False
+) -> tuple[list[Any], Structure]:
     leaves = []
 
     def visit(item: Any) -> Structure:
-        if isinstance(item, _CONTAINERS) and (opened := _open(item)):
+        is_nest = isinstance(item, _CONTAINERS) or _is_dataclass(type(item))
+        if not (is_leaf and is_leaf(item)) and is_nest and (opened := _open(item)):
             kind, children = opened
-            return Node(kind, tuple(children), tuple(map(visit, children.values())))
+            keys = tuple(sorted(children) if sort_keys and kind is dict else children)
+            return Node(kind, keys, tuple([visit(children[key]) for key in keys]), _static(item))
         leaves.append(item)
         return None
 
     return leaves, visit(tree)
+
+
+def spread_prefix(prefix: Any, structure: Structure, path: Path = ()) -> list[Any]:
+    """An item for each leaf, from a nest in which one item, or None, may stand for a whole part of the structure."""
+    if prefix is None or not (opened := _open(prefix)):
+        return [prefix] * len(paths(structure))
+    kinds = {opened[0], structure.kind} if structure else set()
+    if not structure or opened[1].keys() != set(structure.keys) or (len(kinds) > 1 and kinds != {tuple, list}):
+        raise Mismatch(path, structure, flatten(prefix)[1])
+    return [
+        item
+        for key, child in zip(structure.keys, structure.children)
+        for item in spread_prefix(opened[1][key], child, (*path, (structure.kind, key)))
+    ]
 
 
 def flatten_like(structure: Structure, tree: Any, whole_leaves: bool = False, path: Path = ()) -> list[Any]:
@@ -59,6 +94,8 @@ def flatten_like(structure: Structure, tree: Any, whole_leaves: bool = False, pa
     if structure is None and (whole_leaves or not opened):
         return [tree]
     if not structure or not opened or opened[0] is not structure.kind or opened[1].keys() != set(structure.keys):
+        raise Mismatch(path, structure, flatten(tree)[1])
+    if structure.static != _static(tree):
         raise Mismatch(path, structure, flatten(tree)[1])
     return [
         leaf
@@ -74,10 +111,16 @@ def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
 def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
     if structure is None:
         return next(leaves)
-    kind, keys, children = structure
+    kind, keys, children, static = structure
     items = [next(leaves) if child is None else _build(child, leaves) for child in children]
     if kind is tuple or kind is list:
         return kind(items)
+    if _is_dataclass(kind):
+        # Its constructor has run once already. Running it again could check or change a field twice.
+        made: object = object.__new__(kind)
+        for name, item in (*zip(keys, items), *static):
+            object.__setattr__(made, name, item)
+        return made
     return kind(zip(keys, items)) if issubclass(kind, dict) else kind(*items)
 
 
@@ -95,7 +138,9 @@ def paths(structure: Structure) -> list[Path]:
 
 def spell(root: str, path: Path) -> str:
     """The path as Python would write it: `state['h'][0].weight`."""
-    return root + "".join(f".{key}" if hasattr(kind, "_fields") else f"[{key!r}]" for kind, key in path)
+    return root + "".join(
+        f".{key}" if hasattr(kind, "_fields") or _is_dataclass(kind) else f"[{key!r}]" for kind, key in path
+    )
 
 
 def dotted(keys: Sequence[Any]) -> str:
@@ -108,4 +153,6 @@ def describe(structure: Structure) -> str:
         return "an array"
     if issubclass(structure.kind, dict):
         return f"a {structure.kind.__name__} with the keys {list(structure.keys)}"
+    if structure.static:
+        return f"a {structure.kind.__name__} with {dict(structure.static)}"
     return "None" if structure.kind is type(None) else f"a {structure.kind.__name__} of {len(structure.keys)}"

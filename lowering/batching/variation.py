@@ -39,7 +39,7 @@ class Variation:
 
     @property
     def runs_in_step(self) -> bool:
-        """Whether each value has one shape in all lanes, and each list one length, so that one op can serve them all."""
+        """Whether each value has one shape in all lanes, and each list one length, so that one op serves all."""
         return all(self._keeps_step(op) for op in self.region.walk() if self.involves(op))
 
     def _keeps_step(self, op: Op) -> bool:
