@@ -1,10 +1,12 @@
-"""Every op has a meaning and a derivative, and each derivative matches finite differences to second order."""
+"""Every op has a meaning and a derivative. Each derivative matches finite differences to second order, and is the same
+in both modes. Each op batches as a plain loop would."""
 
 from functools import partial
 
 import numpy as np
 import pytest
 from support.gradients import build, check_gradients, lower
+from support.transforms import check_batching, check_modes_agree
 
 from tfc.dialects import ad, lists, tensor
 from tfc.dialects.core import REGISTRY, f64
@@ -18,7 +20,7 @@ PADDED = {**WINDOWS, "counts": [3], "before": [1], "after": [0]}
 COMBINES = ("set", "add", "mul", "max", "min")
 
 # Their gradients are tested with control flow, or they are made only after differentiation.
-STRUCTURAL = ("ad.", "scf.", "func.", "kernel.", "buffer.")
+STRUCTURAL = ("ad.", "batch.", "scf.", "func.", "kernel.", "buffer.")
 WITHOUT_FLOAT_RESULT = {"tensor.assert", "tensor.argsort", "list.length", "list.has"}
 SPLIT_FIRST = {"tensor.complex", "tensor.to_pairs", "tensor.from_pairs"}
 
@@ -83,6 +85,8 @@ ELEMENTWISE = [
 
 def check(body, *arguments):
     check_gradients(lambda x, y: tensor.sin(body(x, y)), TYPES, arguments, pipelines=[REFERENCE])
+    check_modes_agree(body, TYPES, arguments)
+    check_batching(body, TYPES, arguments)
 
 
 @pytest.mark.parametrize("definition", ELEMENTWISE, ids=str)
