@@ -9,7 +9,7 @@ import numpy as np
 
 from tfc.backends.signature import Parameter
 from tfc.dialects.core import ArgumentError, Array
-from tfc.dialects.core.diagnostics import kind_of
+from tfc.dialects.core.diagnostics import OWN_ARITHMETIC, has_own_arithmetic, kind_of
 
 _KINDS = {"f": "floats", "i": "integers", "u": "integers", "b": "bools", "c": "complex numbers", "U": "text"}
 
@@ -25,6 +25,8 @@ def convert(given: Any, parameter: Parameter, role: str = "argument") -> Array:
     def refuse(found: str) -> ArgumentError:
         return ArgumentError(f"the {role} '{parameter.name}' must be {parameter.type}; found {found}")
 
+    if has_own_arithmetic(given):
+        raise refuse(f"{kind_of(given)}, {OWN_ARITHMETIC}")
     try:
         array = as_array(given)
     except (TypeError, ValueError, RuntimeError, BufferError) as error:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
+from numbers import Number
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from tfc.backends.signature import Parameter
 from tfc.dialects import tensor
 from tfc.dialects.core import ArgumentError, Array, DType, TensorType, parse_type, suggest, type_of
+from tfc.dialects.core.diagnostics import OWN_ARITHMETIC, has_own_arithmetic, kind_of
 from tfc.driver.arguments import as_array, convert
 from tfc.frontends.python import trees
 from tfc.frontends.python.context import here, user_operation
@@ -49,7 +51,7 @@ class Slot:
                 found = type(value).__name__
                 message = f"the static argument `{self.name}` must be hashable, such as a tuple; found a {found}"
                 raise ArgumentError(message, here()) from None
-            return type(value), value
+            return static_key(value)
         if self.declared is not None:
             leaves = [value] if self.structure is None else self.declared_leaves(value)
             converted = [
@@ -67,6 +69,8 @@ class Slot:
         leaves, structure = trees.flatten(value)
         summary: list[object] = [structure]
         for leaf in leaves:
+            if has_own_arithmetic(leaf):
+                raise ArgumentError(f"the argument `{self.name}` has {kind_of(leaf)}, {OWN_ARITHMETIC}", here())
             array = leaf if type(leaf) is np.ndarray else as_array(leaf)
             if array.dtype not in _SUPPORTED:
                 found = f"elements of {array.dtype}" if hasattr(leaf, "dtype") else f"{leaf!r:.60}"
@@ -128,6 +132,18 @@ class Form:
         return function(*values[:count], **dict(zip(self.keywords, values[count:])))
 
 
+def static_key(value: Any) -> object:
+    """Tells apart the values that Python calls equal but a function may not: `(2,)` and `(2.0,)`, `0.0` and `-0.0`."""
+    if isinstance(value, Number | np.generic) and not isinstance(value, int):
+        return type(value), value.tobytes() if isinstance(value, np.generic) else repr(value)
+    if isinstance(value, tuple | frozenset):
+        return type(value), tuple(map(static_key, value))
+    if is_dataclass(value) and not isinstance(value, type):
+        parts = [getattr(value, field.name, None) for field in fields(value) if field.compare]
+        return type(value), value, tuple(static_key(part) for part in parts if isinstance(part, Number | tuple))
+    return type(value), value
+
+
 def _conformed(leaf: Any, parameter: Parameter) -> Tracer:
     if not isinstance(leaf, Tracer):
         return traced(convert(leaf, parameter))
@@ -177,4 +193,4 @@ def bind(signature: inspect.Signature, args: Sequence[Any], kwargs: Mapping[str,
 
 
 def leaf_names(structure: trees.Structure) -> list[str]:
-    return [trees.dotted([key for _, key in path]) for path in trees.paths(structure)]
+    return trees.distinct(trees.dotted([key for _, key in path]) for path in trees.paths(structure))

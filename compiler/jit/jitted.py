@@ -12,14 +12,14 @@ from typing import Any, TypeAlias
 
 from tfc import api
 from tfc.backends.signature import Parameter
-from tfc.dialects.core import Array, DType, Module, parse_type
+from tfc.dialects.core import Array, DType, Module, RunError, parse_type
 from tfc.driver.pipeline import run_passes
-from tfc.frontends.python import trees
+from tfc.frontends.python import integers, trees
 from tfc.frontends.python.context import Trace, active
 from tfc.frontends.python.functions import Traced, parameter_names, signature_of, trace_function
 from tfc.frontends.python.operands import listed
 from tfc.frontends.python.tracer import Tracer, is_weak
-from tfc.jit.calls import Form, Inputs, Slot, bind, check_names, check_numbers, declared_types, leaf_names
+from tfc.jit.calls import Form, Inputs, Slot, bind, check_names, check_numbers, declared_types, leaf_names, static_key
 from tfc.jit.symbolic_sizes import Pattern, SizeSpecialiser
 from tfc.program import Program
 
@@ -110,10 +110,19 @@ class Jitted:
         arrays: list[Array] = []
         key = (form, *map(Slot.summarise, form.slots, args, itertools.repeat(arrays)))
         program, traced = self._remembered.get(key) or self._compile(key, form, args, arrays)
+        try:
+            return traced.nest(program(*arrays))
+        except RunError as error:
+            if not (traced.has_guessed_sizes and integers.is_past_limits(error)):
+                raise
+        # Python's own ints have no limits, so `10 ** x.shape[0]` gets the answer that it would have at a first call.
+        program, traced = self._compile(key, form, args, arrays, exact_sizes=True)
         return traced.nest(program(*arrays))
 
-    def _compile(self, key: object, form: Form, values: Sequence[Any], arrays: list[Array]) -> Compiled:
-        static = {slot.name: (type(value), value) for slot, value in zip(form.slots, values) if slot.is_static}
+    def _compile(
+        self, key: object, form: Form, values: Sequence[Any], arrays: list[Array], exact_sizes: bool = False
+    ) -> Compiled:
+        static = {slot.name: static_key(value) for slot, value in zip(form.slots, values) if slot.is_static}
         leaves, structure = trees.flatten(
             {
                 slot.name: value if slot.declared is None else trees.unflatten(slot.structure, slot.declared)
@@ -143,7 +152,12 @@ class Jitted:
         def finish(traced: Traced) -> Compiled:
             return api.compile(traced.module, **self._options), traced
 
-        family = (tuple(static.items()), structure, weak, *zip(dtypes, (array.ndim for array in arrays)))
+        family = (
+            tuple(static.items()),
+            structure,
+            weak,
+            *zip(dtypes, (x.shape if exact_sizes else x.ndim for x in arrays)),
+        )
         with self._lock:
             specialiser = self._specialisers.setdefault(family, SizeSpecialiser(declared))
             compiled = specialiser.select([size for array in arrays for size in array.shape], record, finish)

@@ -6,6 +6,8 @@ import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 QUOTE_WIDTH = 160
 
 
@@ -96,3 +98,20 @@ def kind_of(given: object) -> str:
     """What a message calls a Python value of the wrong type: "a str", "an int", "None"."""
     name = type(given).__name__
     return "None" if given is None else f"{'an' if name[0] in 'aeioAEIO' else 'a'} {name}"
+
+
+OWN_ARITHMETIC = (
+    "whose arithmetic is not that of a plain array; convert it, with np.asarray or a masked array's `filled`"
+)
+
+
+def has_own_arithmetic(given: object) -> bool:
+    """Whether it is, or is a list of, a kind of NumPy array that means more than its numbers: masked, a matrix."""
+    if isinstance(given, list | tuple):
+        return bool(given) and not isinstance(given[0], int | float) and any(map(has_own_arithmetic, given))
+    methods = ("__array_ufunc__", "__array_function__", "__add__", "__mul__")
+    return (
+        isinstance(given, np.ndarray)
+        and type(given) is not np.ndarray
+        and any(getattr(type(given), name) is not getattr(np.ndarray, name) for name in methods)
+    )

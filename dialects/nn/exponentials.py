@@ -88,9 +88,9 @@ logsumexp = OpDef(
 
 
 def cross_entropy(logits: Value, labels: Value) -> Value:
-    """The loss of each row, given a probability for each class along the last axis."""
+    """The loss of each row, given a probability for each class along the last axis. One of 0 adds nothing."""
     classes = [logits.rank - 1]
-    return -tensor.reduce_sum(labels * log_softmax(logits, axes=classes), axes=classes)
+    return -tensor.reduce_sum(tensor.scale(labels, log_softmax(logits, axes=classes)), axes=classes)
 
 
 def sparse_cross_entropy(logits: Value, labels: Value) -> Value:

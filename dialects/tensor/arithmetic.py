@@ -169,6 +169,11 @@ def _minus_one(*values: Value) -> float:
     return -1
 
 
+def _minus_quotient(x: Value, y: Value, remainder: Value) -> Value:
+    """From the remainder, since `1.0 / 0.1` rounds up to 10 but `1.0 % 0.1` takes off 9 tenths."""
+    return round_((remainder - x) / y)
+
+
 add = define(
     "add",
     "x + y",
@@ -227,8 +232,8 @@ div = _division(
 floordiv = _division(
     "floordiv", "x / y rounded down", _floor_divide, None, None, cost=5, fold=_fold_quotient, is_stepwise=True
 )
-mod = _division("mod", "the remainder with the sign of y", np.mod, _one, lambda x, y, z: -floordiv(x, y), cost=20)
-rem = _division("rem", "the remainder with the sign of x", np.fmod, _one, lambda x, y, z: -trunc(x / y), cost=20)
+mod = _division("mod", "the remainder with the sign of y", np.mod, _one, _minus_quotient, cost=20)
+rem = _division("rem", "the remainder with the sign of x", np.fmod, _one, _minus_quotient, cost=20)
 abs_ = define("abs", "the magnitude of x", NUMBER + COMPLEX, np.abs, lambda x, z: sign(x), is_real=True, has_kinks=True)
 sign: Elementwise = define(
     "sign", "x over its magnitude, or 0; NaN stays NaN", NUMBER + COMPLEX, np.sign, None, cost=3, is_stepwise=True
@@ -259,7 +264,9 @@ minimum = define(
 floor = define("floor", "x rounded down", FLOAT, np.floor, None, is_stepwise=True)
 ceil = define("ceil", "x rounded up", FLOAT, np.ceil, None, is_stepwise=True)
 trunc: Elementwise = define("trunc", "x rounded towards zero", FLOAT, np.trunc, None, is_stepwise=True)
-round_ = define("round", "x rounded to the nearest integer, ties to even", FLOAT, np.rint, None, is_stepwise=True)
+round_: Elementwise = define(
+    "round", "x rounded to the nearest integer, ties to even", FLOAT, np.rint, None, is_stepwise=True
+)
 
 eq = _comparison("eq", "==", np.equal, ANY + COMPLEX)
 ne = _comparison("ne", "!=", np.not_equal, ANY + COMPLEX)

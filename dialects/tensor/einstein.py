@@ -35,11 +35,12 @@ class _Term:
         return _Term(_among(self.word, wanted), reductions.reduce_sum(self.value, axes=axes) if axes else self.value)
 
 
-def einsum(spec: str, *operands: Value, stretch: bool = False) -> Value:
-    """As NumPy's. With `stretch`, an unknown size under the ellipsis broadcasts if it is 1 at run time."""
+def einsum(spec: str, *operands: Value, stretch: bool = False, stretch_labels: bool = False) -> Value:
+    """As NumPy's. An unknown size broadcasts if it is 1 at run time: under the ellipsis with `stretch`, and elsewhere
+    with `stretch_labels`."""
     words, result, batch = _parse(spec, [operand.rank for operand in operands])
     terms = [_diagonals(_Term(word, operand)) for word, operand in zip(words, operands)]
-    terms = _broadcast(terms, batch if stretch else "")
+    terms = _broadcast(terms, (batch if stretch else "") + (spec if stretch_labels else ""))
     while len(terms) > 1:
         terms = _contract_pair(terms, result)
     distinct = _among(result, result)

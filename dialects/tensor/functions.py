@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from tfc.dialects.core import Array, Op, Operand, RunError, Value
+from tfc.dialects.core import Array, Op, OpDef, Operand, RunError, TensorType, Typing, Value, f16, f64, lanewise
 from tfc.dialects.tensor import basics, layout, reductions
-from tfc.dialects.tensor.arithmetic import eq, select
+from tfc.dialects.tensor.arithmetic import abs_, eq, maximum, scale, select
 from tfc.dialects.tensor.elementwise import COMPLEX, FLOAT, NUMBER, Elementwise, define, uniform
 
 NEGATIVE_POWER = "an integer cannot be raised to a negative power"
@@ -60,30 +60,82 @@ def _guard_power(op: Op) -> None:
     basics.assert_(reductions.all_(layout.broadcast_to(op.operands[1] >= 0, op.result.shape)), NEGATIVE_POWER)
 
 
+def _sigmoid_slope(x: Value, z: Value) -> Value:
+    """`1 - z` cancels as z nears 1. The narrow types that networks train in put up with that, to save an `exp`."""
+    return z * (sigmoid(-x) if x.dtype is f64 else 1 - z)
+
+
+def _tanh_slope(x: Value, z: Value) -> Value:
+    """As for `sigmoid`."""
+    if x.dtype is not f64:
+        return 1 - z * z
+    tail = exp(-2 * abs_(x))
+    return select(abs_(x) < 1, 1 - z * z, 4 * tail / ((1 + tail) * (1 + tail)))
+
+
+def _one_minus_square(x: Value) -> Value:
+    """The product does not cancel near 1, but its derivative does near 0."""
+    return select(abs_(x) < 0.5, 1 - x * x, (1 - x) * (1 + x))
+
+
+def _over_squared_radius(side: Value, x: Value, y: Value) -> Value:
+    """`side / (x*x + y*y)`, scaled by a power of two so that the squares neither overflow nor vanish."""
+    exponents = {f16: 16, f64: 1024}.get(x.dtype, 128)
+    far, shrink = 2.0 ** (exponents // 4), x.builder.constant(2.0 ** (-5 * exponents // 8), x.dtype)
+    reach = maximum(abs_(x), abs_(y))
+    by = select(reach > far, shrink, select(reach < 1 / far, 1 / shrink, 1))
+    return side * by / ((x * by) * (x * by) + (y * by) * (y * by)) * by
+
+
+def _power_slope(x: Value, y: Value, z: Value) -> Value:
+    """`x**0` is flat even at 0, where `x**-1` is infinite."""
+    known = uniform(y)
+    return scale(y, pow_(x, y - 1)) if known is None or known == 0 else y * pow_(x, y - 1)
+
+
+def _root_rule(typing: Typing) -> TensorType:
+    typing.require(typing.tensor(0).dtype.is_float, "the operand must hold floats")
+    return typing.tensor(0)
+
+
+def _root_vjp(op: Op, cotangent: Value, position: int) -> Value:
+    is_zero = eq(op.result, 0)
+    return select(is_zero, 0, cotangent * 0.5 / select(is_zero, 1, op.result))
+
+
 sqrt = define("sqrt", "the square root", FLOAT + COMPLEX, np.sqrt, lambda x, z: 0.5 / z, cost=6)
-exp = _function("exp", "e to the power x", np.exp, lambda x, z: z)
+root = OpDef(
+    "tensor.root",
+    "the square root of a sum of squares, as in a norm; like `abs`, it has the slope 0 at 0",
+    _root_rule,
+    evaluate=np.sqrt,
+    expand=sqrt,
+    vjp=_root_vjp,
+    batch=lanewise(),
+)
+exp: Elementwise = _function("exp", "e to the power x", np.exp, lambda x, z: z)
 expm1 = _function("expm1", "exp(x) - 1, accurate near 0", np.expm1, lambda x, z: exp(x))
 log = _function("log", "the natural logarithm", np.log, lambda x, z: 1 / x)
 log1p = _function("log1p", "log(1 + x), accurate near 0", np.log1p, lambda x, z: 1 / (1 + x))
-sigmoid = _function("sigmoid", "1 / (1 + exp(-x))", _sigmoid, lambda x, z: z * (1 - z), kinds=FLOAT)
-tanh = _function("tanh", "the hyperbolic tangent", np.tanh, lambda x, z: 1 - z * z)
+sigmoid: Elementwise = _function("sigmoid", "1 / (1 + exp(-x))", _sigmoid, _sigmoid_slope, kinds=FLOAT)
+tanh = _function("tanh", "the hyperbolic tangent", np.tanh, _tanh_slope)
 sinh = _function("sinh", "the hyperbolic sine", np.sinh, lambda x, z: cosh(x))
 cosh: Elementwise = _function("cosh", "the hyperbolic cosine", np.cosh, lambda x, z: sinh(x))
 asinh = _function("asinh", "the inverse of sinh", np.arcsinh, lambda x, z: 1 / cosh(z))
 acosh = _function("acosh", "the inverse of cosh", np.arccosh, lambda x, z: 1 / sinh(z))
-atanh = _function("atanh", "the inverse of tanh", np.arctanh, lambda x, z: 1 / (1 - x * x))
+atanh = _function("atanh", "the inverse of tanh", np.arctanh, lambda x, z: 1 / _one_minus_square(x))
 sin = _function("sin", "the sine", np.sin, lambda x, z: cos(x))
 cos: Elementwise = _function("cos", "the cosine", np.cos, lambda x, z: -sin(x))
 tan = _function("tan", "the tangent", np.tan, lambda x, z: 1 + z * z)
-asin = _function("asin", "the inverse of sin", np.arcsin, lambda x, z: 1 / sqrt(1 - x * x))
-acos = _function("acos", "the inverse of cos", np.arccos, lambda x, z: -1 / sqrt(1 - x * x))
+asin = _function("asin", "the inverse of sin", np.arcsin, lambda x, z: 1 / sqrt(_one_minus_square(x)))
+acos = _function("acos", "the inverse of cos", np.arccos, lambda x, z: -1 / sqrt(_one_minus_square(x)))
 atan = _function("atan", "the inverse of tan", np.arctan, lambda x, z: 1 / (1 + x * x))
 atan2 = _function(
     "atan2",
     "the angle of the point whose height is the first operand",
     np.arctan2,
-    lambda y, x, z: x / (x * x + y * y),
-    lambda y, x, z: -y / (x * x + y * y),
+    lambda y, x, z: _over_squared_radius(x, x, y),
+    lambda y, x, z: _over_squared_radius(-y, x, y),
     kinds=FLOAT,
 )
 erf = _function(
@@ -97,8 +149,8 @@ pow_: Elementwise = define(
     "x to the power y",
     NUMBER + COMPLEX,
     _power,
-    lambda x, y, z: y * pow_(x, select(eq(y, 0), 1, y - 1)),
-    lambda x, y, z: z * log(select(x > 0, x, 1)),
+    _power_slope,
+    lambda x, y, z: z * log(select((x <= 0) | eq(z, 0), 1, x)),
     cost=40,
     fold=_fold_power,
     can_fail=lambda op: op.operands[1].dtype.is_signed,

@@ -99,11 +99,17 @@ def _write_vjp(read: Callable[[Op, Value], Value], op: Op, cotangent: Value, pos
     if combine == "mul":
         if not position:
             return write(cotangent, values, "mul")
+        if not indices:
+            return read(op, cotangent) * read(op, target)
+        # Zeros stay out of the division and come back as a sum: beside one zero, the product is linear in it.
         is_zero = arithmetic.eq(values, 0)
-        nonzero, zeros = arithmetic.select(is_zero, 1, values), arithmetic.cast(is_zero, dtype=i64)
-        all_zeros = read(op, write(layout.full(values.builder, target.shape, 0, i64), zeros, "add"))
-        others = read(op, cotangent * write(target, nonzero, "mul")) / nonzero
-        return arithmetic.select(arithmetic.eq(all_zeros, zeros), others, 0)
+        nonzero, zero = arithmetic.select(is_zero, 1, values), arithmetic.select(is_zero, values, 0)
+        count, lone = (
+            read(op, write(layout.full(values.builder, target.shape, 0, part.dtype), part, "add")) - part
+            for part in (arithmetic.cast(is_zero, dtype=i64), zero)
+        )
+        zeros = arithmetic.select(arithmetic.eq(count, 0), 1, arithmetic.select(arithmetic.eq(count, 1), lone, 0))
+        return read(op, cotangent * write(target, nonzero, "mul")) / nonzero * zeros
     # Those that tie for the extreme share its cotangent.
     wins = [arithmetic.eq(target, op.result), arithmetic.eq(values, read(op, op.result))]
     kept, written = (arithmetic.cast(won, dtype=target.dtype) for won in wins)

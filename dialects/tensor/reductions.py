@@ -9,9 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from tfc.dialects.core import Array, DType, Link, Op, OpDef, TensorType, Typing, Value, bool_, i64, lanewise, linear_in
+from tfc.dialects.core import (
+    REGISTRY,
+    Array,
+    DType,
+    Link,
+    Op,
+    OpDef,
+    TensorType,
+    Typing,
+    Value,
+    bool_,
+    lanewise,
+    linear_in,
+)
 from tfc.dialects.core.attributes import INTS
-from tfc.dialects.tensor import arithmetic, layout
+from tfc.dialects.tensor import arithmetic, indexing, layout
 
 UFUNCS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 
@@ -84,16 +97,18 @@ def _extreme_vjp(op: Op, cotangent: Value, position: int) -> Value:
 
 
 def _product_vjp(op: Op, cotangent: Value, position: int) -> Value:
-    """The product of the others. Zeros stay out of the division, and come back as a sum, which is right to second
-    order: beside one zero the product is linear in it, and beside two it is flat."""
-    x = op.operands[0]
-    is_zero = arithmetic.eq(x, 0)
-    nonzero, zero = arithmetic.select(is_zero, 1, x), arithmetic.select(is_zero, x, 0)
-    counted = arithmetic.cast(is_zero, dtype=i64)
-    other_zeros = _spread(op, reduce_sum(counted, **op.attrs)) - counted
-    lone_zero = arithmetic.select(arithmetic.eq(other_zeros, 1), _spread(op, reduce_sum(zero, **op.attrs)) - zero, 0)
-    others = _spread(op, cotangent * reduce_prod(nonzero, **op.attrs)) / nonzero
-    return others * arithmetic.select(arithmetic.eq(other_zeros, 0), 1, lone_zero)
+    """The product of the others: those before it times those after. Dividing would fail at 0 and at infinity."""
+    x, others = op.operands[0], _spread(op, cotangent)
+    for axis in op.attrs["axes"]:
+        after = indexing.reverse(_product_before(indexing.reverse(x, [axis]), axis), [axis])
+        others = others * (_product_before(x, axis) * after)
+        x = layout.expand_dims(reduce_prod(x, axes=[axis]), axis)
+    return others
+
+
+def _product_before(x: Value, axis: int) -> Value:
+    shifted = indexing.pad(x, [(int(at == axis), 0) for at in range(x.rank)], 1)
+    return REGISTRY["tensor.cumprod"](indexing.slice_axis(shifted, axis, 0, x.shape[axis]), axis=axis)
 
 
 def _define(name: str, summary: str, combine: str, vjp: Callable[[Op, Value, int], Value], **more: Any) -> Reduction:

@@ -41,6 +41,10 @@ class Trace:
         self.refusal: TraceError | None = None
         """The latest refusal to give Python a number, which NumPy may have swallowed."""
         self.loop_starts: dict[Symbol, Size] = {}
+        self.loop_path = [0]
+        """For the function and each loop body being traced in it, how many loops it has begun."""
+        self.settled: dict[tuple[Any, ...], Any] = {}
+        """What each loop's carries came to, for when a loop around it is traced again."""
         self._captured: dict[tuple[Any, ...], Array] = {}
         self._locations: dict[tuple[CodeType, int], Location] = {}
 
@@ -64,6 +68,15 @@ class Trace:
             yield
         finally:
             self.order -= times
+
+    @contextmanager
+    def lenient(self) -> Iterator[None]:
+        """Leaves sizes that are declared to differ to be compared at run time."""
+        before, self.builder.strict = self.builder.strict, False
+        try:
+            yield
+        finally:
+            self.builder.strict = before
 
     def here(self) -> Location:
         frame = _user_frame()

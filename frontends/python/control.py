@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tfc.dialects import scf, tensor
-from tfc.dialects.core import UNKNOWN, DType, OpDef, Region, Size, TensorType, Value, as_size, i64
+from tfc.dialects.core import UNKNOWN, DType, OpDef, Region, Size, TensorType, TraceError, Value, as_size, i64
 from tfc.dialects.core.sizes import symbols
 from tfc.dialects.core.types import join
 from tfc.frontends.python import trees
@@ -75,6 +76,41 @@ class _Carry:
     def arguments(self) -> Any:
         return self.wrap([current().builder.argument(form.type) for form in self.forms])
 
+    def trace(self, step: Callable[[], Any]) -> Region:
+        """The loop's body. `step` adds its arguments and returns the next carry.
+
+        A loop starts from the types that it settled on when the loop around it was last traced. Otherwise each level
+        of a nest would double the work.
+        """
+        trace, initial = current(), self.forms
+        trace.loop_path[-1] += 1
+        key = (*trace.loop_path, self.note[1], *((form.type.dtype, form.weak) for form in initial))
+        if remembered := trace.settled.get(key):
+            forms, inputs = remembered
+            self.forms = [
+                Form(TensorType(old.type.dtype, new.type.shape), old.weak) for old, new in zip(forms, initial)
+            ]
+            with suppress(TraceError):
+                while not (body := self._attempt(step)):
+                    pass
+                if _input_types(body) == inputs:
+                    return body
+            self.forms = initial
+        while not (body := self._attempt(step)):
+            pass
+        if [(form.type.dtype, form.weak) for form in self.forms] != [(form.type.dtype, form.weak) for form in initial]:
+            trace.settled[key] = self.forms, _input_types(body)
+        return body
+
+    def _attempt(self, step: Callable[[], Any]) -> Region | None:
+        trace = current()
+        trace.loop_path.append(0)
+        try:
+            with trace.builder.nested() as body:
+                return body if self.settle(body, step()) else None
+        finally:
+            trace.loop_path.pop()
+
     def settle(self, region: Region, returned: Any) -> bool:
         """Ends the body with what it returned, unless that widens a form and the body must be traced again."""
         try:
@@ -101,6 +137,17 @@ class _Carry:
         return True
 
 
+def _input_types(body: Region) -> dict[tuple[int, int], DType]:
+    """The element type of each argument of a region around the body that it depends on, by depth and position."""
+    seen, pending = set[Value](), body.captures()
+    while pending:
+        if (value := pending.pop()) not in seen:
+            seen.add(value)
+            pending += value.op.inputs if value.op else ()
+    arguments = (value for value in seen if not value.op)
+    return {(value.region.depth, value.region.arguments.index(value)): value.dtype for value in arguments}
+
+
 def _scalar(given: Any, role: str, kinds: str) -> Value:
     value = lift(given)
     if value.rank or value.dtype.numpy.kind not in kinds:
@@ -122,10 +169,8 @@ def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], i
     require_callback(cond_fun, "cond_fun", ["value"])
     require_callback(body_fun, "body_fun", ["value"])
     with user_operation() as builder:
-        carry, is_settled = _Carry(init_val, body_fun, 0), False
-        while not is_settled:
-            with builder.nested() as body:
-                is_settled = carry.settle(body, body_fun(carry.arguments()))
+        carry = _Carry(init_val, body_fun, 0)
+        body = carry.trace(lambda: body_fun(carry.arguments()))
         with builder.nested() as condition:
             condition.results = [_scalar(cond_fun(carry.arguments()), "the loop's condition", "b")]
         return carry.wrap(builder.attach(scf.while_op, carry.initial(), {}, [condition, body]))
@@ -136,11 +181,8 @@ def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_
     require_callback(body_fun, "body_fun", ["i", "value"])
     with user_operation() as builder:
         bounds = [cast(_scalar(bound, "a bound of the loop", "iu"), i64) for bound in (lower, upper)]
-        carry, is_settled = _Carry(init_val, body_fun, 1), False
-        while not is_settled:
-            with builder.nested() as body:
-                index = Tracer(_index(as_size(bounds[0])), weak=True)
-                is_settled = carry.settle(body, body_fun(index, carry.arguments()))
+        carry = _Carry(init_val, body_fun, 1)
+        body = carry.trace(lambda: body_fun(Tracer(_index(as_size(bounds[0])), weak=True), carry.arguments()))
         return carry.wrap(builder.attach(scf.for_op, [*bounds, *carry.initial()], {}, [body]))
 
 
@@ -173,18 +215,21 @@ def scan(
     require_callback(f, "scan's body", ["carry", "x"])
     with user_operation() as builder:
         sequences, structure, count = _sequences(xs, length)
-        carry, is_settled = _Carry(init, f, 0), False
-        while not is_settled:
-            with builder.nested() as body:
-                step = as_size(_index(0))
-                at = count - 1 - step if reverse else step
-                pair = f(carry.arguments(), trees.unflatten(structure, (Tracer(tensor.row(x, at)) for x in sequences)))
-                if not isinstance(pair, tuple | list) or len(pair) != 2:
-                    found = trees.describe(trees.flatten(pair)[1])
-                    raise refuse(f"scan's body must return a pair (carry, y), found {found}; y may be None", carry.note)
-                is_settled = carry.settle(body, pair[0])
-                leaves, stacked = trees.flatten(pair[1])
-                rows = [lift(leaf) for leaf in leaves]
+        carry, outputs = _Carry(init, f, 0), []
+
+        def step() -> Any:
+            index = as_size(_index(0))
+            at = count - 1 - index if reverse else index
+            pair = f(carry.arguments(), trees.unflatten(structure, (Tracer(tensor.row(x, at)) for x in sequences)))
+            if not isinstance(pair, tuple | list) or len(pair) != 2:
+                found = trees.describe(trees.flatten(pair)[1])
+                raise refuse(f"scan's body must return a pair (carry, y), found {found}; y may be None", carry.note)
+            leaves, stacked = trees.flatten(pair[1])
+            outputs.append((at, [lift(leaf) for leaf in leaves], stacked))
+            return pair[0]
+
+        body = carry.trace(step)
+        at, rows, stacked = outputs[-1]
         if any(UNKNOWN in scf.seen_outside(row.type, body).leaf.shape for row in rows):
             message = "scan cannot stack a y whose size may change from step to step, as that of `x[i : i + 3]` may"
             raise refuse(f"{message}; give it one size, as in `x[i + np.arange(3)]`", carry.note)

@@ -53,6 +53,8 @@ class Traced:
     module: Module
     structure: trees.Structure
     """The nest that the function's results make."""
+    has_guessed_sizes: bool = False
+    """Whether a size is symbolic though nobody declared it so."""
 
     def nest(self, results: Any) -> Any:
         """What the function returns, from what its program does."""
@@ -80,8 +82,8 @@ def trace_function(
                 message = f"`{trees.spell('result', path)}` is {kind_of(leaf)}, but a traced function returns"
                 raise TraceError(f"{message} arrays and numbers, in tuples, lists and dicts", builder.location)
             results.append(lift(leaf))
-        main = builder.finish("main", list(arguments), [_result_name(path) for path in paths], results)
-    return Traced(Module({"main": main}), structure)
+        main = builder.finish("main", list(arguments), trees.distinct(map(_result_name, paths)), results)
+    return Traced(Module({"main": main}), structure, not builder.strict)
 
 
 def _result_name(path: trees.Path) -> str:

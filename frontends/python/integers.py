@@ -12,11 +12,17 @@ from typing import Any
 import numpy as np
 
 from tfc.dialects import tensor
-from tfc.dialects.core import DType, Value, f64, i64
+from tfc.dialects.core import DType, RunError, Value, f64, i64
 
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 TOO_LARGE = "does not fit in the 64 bits of a traced int; use floats, or np.int64 to wrap round"
+NOT_AN_INT = "would be a float; make the base one, as in 2.0**n"
 MAX_UNROLLED_POWER = 4
+
+
+def is_past_limits(error: RunError) -> bool:
+    """Whether Python's own ints would have had an answer."""
+    return TOO_LARGE in error.message or NOT_AN_INT in error.message
 
 
 def convert(x: Value, dtype: DType) -> Value:
@@ -118,9 +124,7 @@ def _power(x: Value, y: Value) -> Value:
         return tensor.pow_(_real(x), _real(y))
     if exponent is not None and exponent <= MAX_UNROLLED_POWER:
         return _multiply(_power(x, y - 1), x) if exponent else y + 1
-    tensor.assert_(
-        y >= 0, "the int {} to the negative power {} would be a float; make the base one, as in 2.0**n", x, y
-    )
+    tensor.assert_(y >= 0, f"the int {{}} to the negative power {{}} {NOT_AN_INT}", x, y)
     result = tensor.pow_(x, y)
     # A float loses the parity of a huge exponent, which matters only to -1, whose powers are small either way.
     _require(_is_near(tensor.pow_(_real(x), _real(y)), result), "**", x, y)

@@ -10,6 +10,7 @@ import numpy as np
 
 from tfc.dialects import tensor
 from tfc.dialects.core import DType, Poly, Shape, Size, Value, as_size, bool_, i64
+from tfc.dialects.core.diagnostics import OWN_ARITHMETIC, has_own_arithmetic, kind_of
 from tfc.dialects.core.sizes import is_spelt
 from tfc.frontends.python import integers, trees
 from tfc.frontends.python.context import current, refuse
@@ -34,6 +35,8 @@ def lift(x: Any, dtype: Any = None) -> Value:
 
 
 def as_array(x: Any, dtype: Any = None) -> Any:
+    if has_own_arithmetic(x):
+        raise refuse(f"found {kind_of(x)}, {OWN_ARITHMETIC}")
     try:
         is_number = isinstance(x, int | float) or np.asarray(x).dtype.kind in "biufc"
         if is_number and dtype is not None and np.iscomplexobj(x):
@@ -50,6 +53,11 @@ def as_array(x: Any, dtype: Any = None) -> Any:
 
 def traced(x: Any) -> Tracer:
     return Tracer(lift(x), is_weak(x))
+
+
+def array_of(x: Any, dtype: Any = None) -> Any:
+    """`np.asarray`. The result is untyped, since NumPy's own annotations do not know that it takes traced values."""
+    return Tracer(lift(x, dtype))
 
 
 def _element_type(dtype: Any) -> DType:
@@ -102,6 +110,11 @@ def inexact(x: Any) -> Value:
 
 def truth(x: Any) -> Value:
     return lift(x, bool_)
+
+
+def require(condition: Any, message: str) -> None:
+    """Fails at run time, as NumPy would, unless the condition holds everywhere."""
+    tensor.assert_(tensor.all_(truth(condition)), message)
 
 
 def align(*values: Value) -> Sequence[Value]:

@@ -165,6 +165,10 @@ class Tracer:
         return self.dtype.itemsize
 
     @property
+    def nbytes(self) -> Any:
+        return self.size * self.itemsize
+
+    @property
     def at(self) -> At:
         """`x.at[index].set(values)` is a copy of x with the values written at the index."""
         return At(self)
@@ -262,6 +266,9 @@ class Tracer:
         result: Tracer = self.call(np.astype, self, dtype)
         return result
 
+    def compress(self, condition: Any, axis: Any = None) -> Any:
+        return self.call(np.compress, condition, self, axis)
+
     def reshape(self, *shape: Any, order: str = "C") -> Any:
         return self.call(np.reshape, self, shape[0] if len(shape) == 1 else shape, order)
 
@@ -294,7 +301,7 @@ class Tracer:
     cumsum, cumprod, argsort, nonzero = map(_method, (np.cumsum, np.cumprod, np.argsort, np.nonzero))
     ravel, flatten, squeeze, swapaxes = map(_method, (np.ravel, np.ravel, np.squeeze, np.swapaxes))
     dot, trace, diagonal, take, repeat = map(_method, (np.dot, np.trace, np.diagonal, np.take, np.repeat))
-    clip, round, copy, searchsorted = map(_method, (np.clip, np.round, np.copy, np.searchsorted))
+    clip, round, copy, searchsorted, choose = map(_method, (np.clip, np.round, np.copy, np.searchsorted, np.choose))
 
     def conjugate(self) -> Tracer:
         return _operator(np.conjugate)(self) if self.dtype.kind == "c" else self
@@ -302,9 +309,9 @@ class Tracer:
     conj = conjugate
 
 
-def _update(combine: str, change: Callable[[Any], Any] = lambda values: values) -> Callable[[At, Any], Tracer]:
+def _update(ufunc: np.ufunc | None) -> Callable[[At, Any], Tracer]:
     def update(place: At, values: Any) -> Tracer:
-        result: Tracer = place.array.call(operator.setitem, place.array, place.index, change(values), combine)
+        result: Tracer = place.array.call(operator.setitem, place.array, place.index, values, ufunc)
         return result
 
     return update
@@ -322,9 +329,8 @@ class At:
     def get(self) -> Tracer:
         return self.array[self.index]
 
-    set, add, multiply, max, min = map(_update, ("set", "add", "mul", "max", "min"))
-    subtract = _update("add", lambda values: -values if is_weak(values) else np.negative(values))
-    divide = _update("mul", lambda values: np.divide(1, values))
+    set, add, subtract, multiply = map(_update, (None, np.add, np.subtract, np.multiply))
+    divide, power, max, min = map(_update, (np.divide, np.power, np.maximum, np.minimum))
 
 
 def is_weak(x: Any) -> bool:

@@ -148,6 +148,16 @@ def dotted(keys: Sequence[Any]) -> str:
     return ".".join(map(str, keys))
 
 
+def distinct(names: Iterable[str]) -> list[str]:
+    """The names, with `_` added to each that an earlier one has: the keys "a.b" and "a", "b" are dotted alike."""
+    taken: dict[str, None] = {}
+    for name in names:
+        while name in taken:
+            name += "_"
+        taken[name] = None
+    return list(taken)
+
+
 def describe(structure: Structure) -> str:
     if structure is None:
         return "an array"

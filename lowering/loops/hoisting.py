@@ -9,12 +9,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tfc.dialects import scf
-from tfc.dialects.core import Function, Op, Region, Rewriter, Value
-from tfc.dialects.core.sizes import UNKNOWN, terms
+from tfc.dialects import scf, tensor
+from tfc.dialects.core import Function, Op, Region, Rewriter, Size, Symbol, Value, as_size
+from tfc.dialects.core.sizes import UNKNOWN, symbols, terms
 from tfc.lowering.loops.analysis import loops_in
 
 MAX_UNGUARDED_ELEMENTS = 2**24
+_NOT_GROWING = (tensor.maximum, tensor.minimum, tensor.meet, tensor.select, tensor.floordiv, tensor.div, tensor.mod)
 
 
 def hoist_invariants(function: Function) -> Function:
@@ -60,13 +61,32 @@ def _search(region: Region, found: Invariants, may_guard: bool) -> None:
 
 
 def _may_be_huge(op: Op) -> bool:
-    def extent(value: Value) -> tuple[int, int]:
-        """The degree of its element count, and the largest factor in it."""
-        count = terms(0 if value.is_list or UNKNOWN in value.shape else value.type.leaf.count)
-        return max(map(len, count), default=0), max(count.values(), default=0)
+    counts = [[_count(value) for value in values] for values in (op.operands, op.results)]
+    given, made = ({symbol for count in each for symbol in symbols(count)} for each in counts)
+    degrees, factors = zip((1, MAX_UNGUARDED_ELEMENTS), *map(_extent, counts[0]))
+    grows = any(degree > max(degrees) or factor > max(factors) for degree, factor in map(_extent, counts[1]))
+    return grows or not all(map(_is_like_an_axis, made - given))
 
-    degrees, factors = zip((1, MAX_UNGUARDED_ELEMENTS), *map(extent, op.operands))
-    return any(degree > max(degrees) or factor > max(factors) for degree, factor in map(extent, op.results))
+
+def _count(value: Value) -> Size:
+    return 0 if value.is_list or UNKNOWN in value.shape else value.type.leaf.count
+
+
+def _extent(size: Size) -> tuple[int, int]:
+    """Its degree, and the largest factor in it."""
+    return max(map(len, terms(size)), default=0), max(map(abs, terms(size).values()), default=0)
+
+
+def _is_like_an_axis(symbol: Symbol, lookback: int = 6) -> bool:
+    """Whether it is an axis, or is made from axes and is about as long. An integer from the data may be anything."""
+    op = symbol.value.op
+    if symbol.axis is not None:
+        return True
+    if not lookback or not op or op.definition not in _NOT_GROWING:
+        return False
+    sizes = [as_size(operand) for operand in op.operands[-2:]]
+    is_linear = all(degree <= 1 and factor <= MAX_UNGUARDED_ELEMENTS for degree, factor in map(_extent, sizes))
+    return is_linear and all(_is_like_an_axis(inner, lookback - 1) for size in sizes for inner in symbols(size))
 
 
 class _Hoister(Rewriter):

@@ -46,6 +46,7 @@ def image(x):
 
 
 CASES = [
+    ("tensor.root", lambda x, y: tensor.root(x * y)),
     ("tensor.select", lambda x, y: tensor.select(x > y, x * x, y)),
     ("tensor.expect", lambda x, y: tensor.expect(x, axis=0, size=3)),
     ("tensor.slice", lambda x, y: tensor.slice_axis(x, 1, 3, 2, -2) * tensor.slice_axis(x, 1, 1, 2)),

@@ -12,14 +12,20 @@ from tfc.dialects import tensor
 from tfc.dialects.core import Size, Value, as_size, i64
 from tfc.frontends.python.context import current, refuse
 from tfc.frontends.python.dispatch import FUNCTIONS, implements
-from tfc.frontends.python.operands import common_dtype, dtype_of, lift, to_axes, to_shape, to_size, traced
+from tfc.frontends.python.numpy.shapes import at_least
+from tfc.frontends.python.operands import common_dtype, dtype_of, lift, require, to_axes, to_shape, to_size, traced
 from tfc.frontends.python.tracer import Tracer
 
 
-@implements(np.array, np.asarray)
-def array(object: Any, dtype: Any = None) -> Tracer:
+@implements(np.array, np.asarray, np.asanyarray)
+def array(object: Any, dtype: Any = None, *, copy: bool | None = True, ndmin: int = 0) -> Tracer:
     """`np.array`, for a nest of lists that may hold traced values."""
-    return Tracer(lift(object, dtype))
+    return Tracer(at_least(ndmin, lift(object, dtype)))
+
+
+@implements(np.ascontiguousarray, np.asfortranarray)
+def ascontiguousarray(a: Any, dtype: Any = None) -> Tracer:
+    return array(a, dtype, ndmin=1)
 
 
 @implements(np.full)
@@ -76,6 +82,7 @@ def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) ->
 def linspace(
     start: Any, stop: Any, num: Any = 50, endpoint: bool = True, retstep: bool = False, dtype: Any = None
 ) -> Any:
+    require(traced(num) >= 0, "the number of points must not be negative")
     working = common_dtype(start, stop, 1.0)
     first, last = array(start, working), array(stop, working)
     intervals = traced(num) - int(endpoint)
@@ -86,7 +93,24 @@ def linspace(
         points = np.where((places == intervals) & (places > 0), last, points)
     if dtype is not None:
         points = (np.floor(points) if np.dtype(dtype).kind in "iu" else points).astype(dtype)
-    return (points, step) if retstep else points
+    return (points, np.where(intervals > 0, step, np.nan)) if retstep else points
+
+
+@implements(np.logspace)
+def logspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0, dtype: Any = None) -> Any:
+    if np.ndim(base):
+        raise refuse("np.logspace can be traced only for a scalar base")
+    return array(np.power(base, linspace(start, stop, num, endpoint)), dtype)
+
+
+def _cosine_window(weights: tuple[float, ...], M: Any) -> Any:
+    turns: Any = arange(1 - traced(M), M, 2) * np.pi / np.maximum(M - 1, 1)
+    return sum(weight * np.cos(multiple * turns) for multiple, weight in enumerate(weights))
+
+
+FUNCTIONS[np.hanning] = partial(_cosine_window, (0.5, 0.5))
+FUNCTIONS[np.hamming] = partial(_cosine_window, (0.54, 0.46))
+FUNCTIONS[np.blackman] = partial(_cosine_window, (0.42, 0.5, 0.08))
 
 
 def _offsets(rows: Size, columns: Size) -> Value:
@@ -137,6 +161,11 @@ def diag(v: Any, k: int = 0) -> Tracer:
         return diagonal(v, k)
     above, below = max(k, 0), max(-k, 0)
     return Tracer(tensor.pad(tensor.einsum("i->ii", x), [(below, above), (above, below)]))
+
+
+@implements(np.diagflat)
+def diagflat(v: Tracer, k: int = 0) -> Tracer:
+    return diag(v.ravel(), k)
 
 
 @implements(np.trace)

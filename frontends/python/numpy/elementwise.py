@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from typing import Any
 
 import numpy as np
 
 from tfc.dialects import tensor
-from tfc.frontends.python.context import refuse
+from tfc.frontends.python.context import current, refuse
+from tfc.frontends.python.control import cond
 from tfc.frontends.python.dispatch import implements
 from tfc.frontends.python.numpy.complex_numbers import iscomplexobj, on_parts, real
 from tfc.frontends.python.operands import align, cast, dtype_of, inexact, lift, promote, stand_in, traced, truth
@@ -120,22 +123,38 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool
     return np.all(isclose(a, b, rtol, atol, equal_nan))
 
 
+def _all_equal(x: Any, y: Any, fits: Any, equal_nan: bool = False) -> Any:
+    """The elements are compared only if the sizes fit, which run time may have to decide."""
+
+    def compare() -> Any:
+        return np.all((x == y) | (np.isnan(x) & np.isnan(y)) if equal_nan else x == y)
+
+    if isinstance(fits, bool):
+        return compare() if fits else copy(False)
+    with current().lenient():
+        return cond(fits, compare, lambda: np.False_)
+
+
+def _all(conditions: list[Any]) -> Any:
+    return False if any(each is False for each in conditions) else functools.reduce(operator.and_, conditions, True)
+
+
 @implements(np.array_equal)
-def array_equal(a1: Any, a2: Any) -> Any:
+def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Any:
     x, y = copy(a1), copy(a2)
-    return np.all(x == y) if x.shape == y.shape else copy(False)
+    return _all_equal(x, y, _all([x.ndim == y.ndim, *map(operator.eq, x.shape, y.shape)]), equal_nan)
+
+
+@implements(np.array_equiv)
+def array_equiv(a1: Any, a2: Any) -> Any:
+    x, y = copy(a1), copy(a2)
+    return _all_equal(x, y, _all([(a == b) | (a == 1) | (b == 1) for a, b in zip(x.shape[::-1], y.shape[::-1])]))
 
 
 @implements(np.sinc)
 def sinc(x: Any) -> Tracer:
     angle = inexact(x) * math.pi
-    series = 1 - angle * angle / 6  # At 0 it has the function's first three derivatives.
-    return Tracer(tensor.select(tensor.eq(angle, 0), series, tensor.sin(angle) / angle))
-
-
-@implements(np.polyval)
-def polyval(p: Any, x: Any) -> Any:
-    total: Any = np.zeros_like(copy(x))
-    for coefficient in copy(p):
-        total = total * x + coefficient
-    return total
+    series: Any = 1
+    for power in range(14, 0, -2):  # Near 0 the derivatives of the quotient cancel.
+        series = 1 - angle * angle * series / (power * (power + 1))
+    return Tracer(tensor.select(tensor.abs_(angle) < 0.5, series, tensor.sin(angle) / angle))

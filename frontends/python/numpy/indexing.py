@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from tfc.dialects import scans, tensor
-from tfc.dialects.core import Shape, Size, Value, bool_, i64, product
+from tfc.dialects import scans, scf, tensor
+from tfc.dialects.core import Poly, Shape, Size, Value, bool_, i64, product
 from tfc.frontends.python.context import current, refuse
 from tfc.frontends.python.dispatch import implements
+from tfc.frontends.python.numpy.ufuncs import loop_types
 from tfc.frontends.python.operands import along, broadcast, cast, choose, lift, to_size, truth
 from tfc.frontends.python.tracer import Tracer
+
+Combine: TypeAlias = str | Callable[[Value, Value], Value]
+"""How new values meet the old: one of the IR's ways by name, or else a function of both."""
+
+COMBINES: dict[np.ufunc, str] = {
+    np.add: "add",
+    np.subtract: "add",
+    np.multiply: "mul",
+    np.maximum: "max",
+    np.minimum: "min",
+}
 
 
 def _item(given: Any) -> Any:
@@ -56,6 +68,8 @@ class Selection:
         """The slice's shape, with the new axes and without those that an integer picks from."""
         self.picks: dict[int, Value] = {}
         """The arrays of indices, by their axes in `shape`."""
+        self.strides: dict[int, Value] = {}
+        """Likewise the indices of each slice whose step is traced."""
         self.axis = 0
         """Where the axes of those arrays go in the result."""
 
@@ -78,8 +92,11 @@ class Selection:
             self.shape.append(1)
         elif isinstance(item, slice):
             start, stop = (None if bound is None else to_size(bound) for bound in (item.start, item.stop))
-            step = 1 if item.step is None else operator.index(item.step)
-            first, count, _ = tensor.slice_span(self.array.builder, slice(start, stop, step), sizes[0])
+            step = 1 if item.step is None else to_size(item.step)
+            first, count, step = tensor.slice_span(self.array.builder, slice(start, stop, step), sizes[0])
+            if isinstance(step, Poly):
+                self.strides[len(self.shape)] = tensor.arange(self.array.builder, count) * step + first
+                first, count, step = 0, sizes[0], 1
             self.spans.append((first, count, step))
             self.shape.append(count)
         elif not item.rank:
@@ -105,31 +122,57 @@ class Selection:
         attrs, sizes = self._slice_attrs()
         return tensor.reshape(tensor.slice(self.array, sizes=sizes, **attrs), shape=self.shape)
 
+    def _parts(self) -> list[Value]:
+        """The slice, and what is left of it after each traced step."""
+        parts = [self._sliced()]
+        for axis, indices in self.strides.items():
+            parts.append(tensor.gather(parts[-1], indices, axis=axis))
+        return parts
+
     def _order(self) -> list[int]:
         others = [axis for axis in range(len(self.shape)) if axis not in self.picks]
         return [*others[: self.axis], *self.picks, *others[self.axis :]]
 
-    def _merged(self) -> tuple[Value, Value]:
-        """The slice with the picked axes merged into one at `axis`, and the indices along that."""
-        arranged, end = tensor.transpose(self._sliced(), axes=self._order()), self.axis + len(self.picks)
+    def _merged(self, part: Value) -> tuple[Value, Value]:
+        """The part with the picked axes merged into one at `axis`, and the indices along that."""
+        arranged, end = tensor.transpose(part, axes=self._order()), self.axis + len(self.picks)
         picked = arranged.shape[self.axis : end]
         merged = tensor.reshape(arranged, shape=(*arranged.shape[: self.axis], product(picked), *arranged.shape[end:]))
         return merged, tensor.flat_indices(broadcast(*self.picks.values()), picked)
 
     def read(self) -> Value:
-        return tensor.gather(*self._merged(), axis=self.axis) if self.picks else self._sliced()
+        part = self._parts()[-1]
+        return tensor.gather(*self._merged(part), axis=self.axis) if self.picks else part
 
-    def write(self, values: Value, combine: str) -> Value:
+    def write(self, values: Value, combine: Combine) -> Value:
+        *parts, part = self._parts()
         if self.picks:
-            (merged, indices), order = self._merged(), self._order()
+            (merged, indices), order = self._merged(part), self._order()
             shape = (*merged.shape[: self.axis], *indices.shape, *merged.shape[self.axis + 1 :])
-            written = tensor.scatter(merged, _fit(values, shape), indices, axis=self.axis, combine=combine)
-            arranged = tensor.reshape(written, shape=[self.shape[axis] for axis in order])
+            written = _scatter(merged, _fit(values, shape), indices, self.axis, combine)
+            arranged = tensor.reshape(written, shape=[part.shape[axis] for axis in order])
             values, combine = tensor.transpose(arranged, axes=np.argsort(order)), "set"
+        values = _fit(values, part.shape)
+        if not isinstance(combine, str):
+            values, combine = combine(part, values), "set"
+        for outer, (axis, indices) in reversed(list(zip(parts, self.strides.items()))):
+            values, combine = tensor.scatter(outer, values, indices, axis=axis, combine=combine), "set"
         attrs, sizes = self._slice_attrs()
-        return tensor.update(
-            self.array, tensor.reshape(_fit(values, self.shape), shape=sizes), combine=combine, **attrs
-        )
+        return tensor.update(self.array, tensor.reshape(values, shape=sizes), combine=combine, **attrs)
+
+
+def _scatter(x: Value, values: Value, indices: Value, axis: int, combine: Combine) -> Value:
+    if isinstance(combine, str):
+        return tensor.scatter(x, values, indices, axis=axis, combine=combine)
+    places = tensor.flatten(indices)
+    rows = tensor.reshape(values, shape=(*x.shape[:axis], *places.shape, *x.shape[axis + 1 :]))
+
+    def one_by_one(at: Value, target: Value) -> list[Value]:
+        place = cast(tensor.row(places, at), i64)
+        combined = combine(tensor.row(target, place, axis), tensor.row(rows, at, axis))
+        return [tensor.update_row(target, place, combined, axis)]
+
+    return scf.for_(x.builder.size(0), x.builder.size(places.shape[0]), [x], one_by_one)[0]
 
 
 def _fit(values: Value, shape: Sequence[Size]) -> Value:
@@ -142,15 +185,24 @@ def read(a: Any, index: Any) -> Tracer:
 
 
 @implements(operator.setitem)
-def write(a: Any, index: Any, values: Any, combine: str) -> Tracer:
+def write(a: Any, index: Any, values: Any, ufunc: np.ufunc | None = None) -> Tracer:
+    """A copy of the array after `a[index] = values`, or after `ufunc.at(a, index, values)`."""
     x = lift(a)
-    given = lift(values, x.dtype)
-    if x.dtype is bool_:
-        combine = {"add": "max", "mul": "min"}.get(combine, combine)
-    is_mask = isinstance(index, Tracer) and index.dtype == bool and index.value.shape == x.shape
-    if is_mask and combine == "set" and not given.rank:
-        return Tracer(tensor.select(index.value, given, x))
-    return Tracer(Selection(x, index).write(given, combine))
+
+    def apply(old: Value, new: Value) -> Value:
+        return new if ufunc is None else cast(ufunc(Tracer(old), Tracer(new)).value, x.dtype)
+
+    given = lift(values, x.dtype if ufunc is None else loop_types(ufunc, [Tracer(x), values])[1])
+    if isinstance(index, Tracer) and index.dtype == bool and index.ndim == x.rank and not given.rank:
+        return Tracer(tensor.select(tensor.expect_shape(index.value, x.shape), apply(x, given), x))
+    if ufunc is None:
+        return Tracer(Selection(x, index).write(given, "set"))
+    # The IR combines in the array's own type. That is the same, but for rounding, for a sum of the same kind.
+    is_sum = ufunc in (np.add, np.subtract) and np.can_cast(given.dtype.numpy, x.dtype.numpy, "same_kind")
+    if ufunc not in COMBINES or x.dtype is bool_ or not (is_sum or given.dtype is x.dtype):
+        return Tracer(Selection(x, index).write(given, apply))
+    given = cast(given, x.dtype)
+    return Tracer(Selection(x, index).write(-given if ufunc is np.subtract else given, COMBINES[ufunc]))
 
 
 @implements(np.take)
@@ -177,6 +229,8 @@ def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Tracer:
 
 @implements(np.nonzero)
 def nonzero(a: Any) -> tuple[Tracer, ...]:
+    if not a.ndim:
+        raise refuse("a scalar has no indices; give it an axis with np.atleast_1d")
     return tuple(map(Tracer, _coordinates(truth(a))))
 
 
@@ -187,18 +241,6 @@ def flatnonzero(a: Any) -> Tracer:
 
 @implements(np.argwhere)
 def argwhere(a: Any) -> Tracer:
+    if not a.ndim:
+        return argwhere(a[None])[:, :0]
     return Tracer(tensor.stack(_coordinates(truth(a)), 1))
-
-
-@implements(np.unravel_index)
-def unravel_index(indices: Any, shape: Any) -> tuple[Tracer, ...]:
-    return tuple(map(Tracer, tensor.unravel(lift(indices, i64), [to_size(size) for size in shape])))
-
-
-@implements(np.bincount)
-def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Tracer:
-    indices = cast(_item(x), i64)
-    count = tensor.maximum(tensor.maximum(tensor.reduce_max(indices, axes=[0]), -1) + 1, to_size(minlength))
-    amounts = _fit(lift(1) if weights is None else lift(weights, float), indices.shape)
-    totals = tensor.full(indices.builder, [to_size(Tracer(count))], 0, amounts.dtype)
-    return Tracer(tensor.scatter(totals, amounts, indices, combine="add"))

@@ -24,7 +24,7 @@ SlogdetResult = namedtuple("SlogdetResult", ["sign", "logabsdet"])
 def vector_norm(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
     values: Any = Tracer(inexact(x))
     if ord == 2:
-        return np.sqrt(np.sum(Tracer(squared_magnitude(values)), axis, keepdims=keepdims))
+        return Tracer(tensor.root(Tracer(squared_magnitude(values)).sum(axis, keepdims=keepdims).value))
     if ord in (math.inf, -math.inf):
         magnitudes = abs(values)
         return (

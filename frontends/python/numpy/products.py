@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from tfc.dialects import tensor
+from tfc.dialects import scf, tensor
 from tfc.dialects.core import Value, bool_, i64
+from tfc.dialects.core.sizes import is_spelt
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import FUNCTIONS, UFUNCS, implements
 from tfc.frontends.python.numpy.complex_numbers import conjugate
 from tfc.frontends.python.numpy.shapes import at_least, sliding_window_view
-from tfc.frontends.python.operands import cast, choose, lift, listed, promote_arrays, to_axes, to_axis
+from tfc.frontends.python.operands import cast, choose, lift, listed, promote_arrays, require, to_axes, to_axis
 from tfc.frontends.python.tracer import Tracer
 
 LABELS = string.ascii_letters
@@ -44,7 +45,7 @@ def matmul(x1: Any, x2: Any, *, dtype: Any = None) -> Tracer:
 @implements(np.linalg.vecdot)
 def vecdot(x1: Any, x2: Any, *, axis: int = -1) -> Tracer:
     moved = [Tracer(tensor.move_axis(x, to_axis(axis, x.rank), x.rank - 1)) for x in (lift(conjugate(x1)), lift(x2))]
-    return einsum("...i,...i->...", *moved)
+    return _summing("...i,...i->...", *moved)
 
 
 def _spelt(sublist: Sequence[Any]) -> str:
@@ -58,13 +59,30 @@ def einsum(*operands: Any, dtype: Any = None, optimize: Any = False) -> Tracer:
         count = len(operands) // 2 * 2
         spec = "->".join([",".join(map(_spelt, operands[1:count:2])), *map(_spelt, operands[count:])])
         arrays = list(operands[:count:2])
-    return _multiply(functools.partial(tensor.einsum, spec, stretch=True), arrays, dtype)
+
+    def build(*values: Value) -> Value:
+        is_declared = values[0].builder.strict and all(is_spelt(size) for value in values for size in value.shape)
+        return tensor.einsum(spec, *values, stretch=True, stretch_labels=not is_declared)
+
+    return _multiply(build, arrays, dtype)
+
+
+def _summing(spec: str, x1: Any, x2: Any) -> Tracer:
+    """A generalised ufunc, whose summed axis never broadcasts."""
+
+    def build(x: Value, y: Value) -> Value:
+        summed = y.rank - 1 - spec.endswith("ij->...j")
+        if not x.rank or summed < 0:
+            raise refuse(f"the operands have too few axes, found {x.type} and {y.type}")
+        return tensor.einsum(spec, x, tensor.expect(y, axis=summed, size=x.shape[-1]), stretch=True)
+
+    return _multiply(build, [x1, x2])
 
 
 UFUNCS["matmul"] = lambda ufunc, x1, x2, dtype=None: matmul(x1, x2, dtype=dtype)
 UFUNCS["vecdot"] = lambda ufunc, x1, x2, axis=-1: vecdot(x1, x2, axis=axis)
-UFUNCS["matvec"] = lambda ufunc, x1, x2: einsum("...ij,...j->...i", x1, x2)
-UFUNCS["vecmat"] = lambda ufunc, x1, x2: einsum("...i,...ij->...j", conjugate(x1), x2)
+UFUNCS["matvec"] = lambda ufunc, x1, x2: _summing("...ij,...j->...i", x1, x2)
+UFUNCS["vecmat"] = lambda ufunc, x1, x2: _summing("...i,...ij->...j", conjugate(x1), x2)
 
 
 @implements(np.tensordot, np.linalg.tensordot)
@@ -132,10 +150,28 @@ def multi_dot(arrays: Any) -> Any:
     return functools.reduce(dot, arrays)
 
 
+def _correlate_fully(signal: Any, kernel: Any) -> Any:
+    def windows(x: Any) -> Any:
+        return sliding_window_view(np.pad(x, kernel.size - 1), kernel.size)
+
+    def padded() -> list[Value]:
+        return [(windows(signal) @ kernel).value]
+
+    def masked() -> list[Value]:
+        return [np.sum(windows(signal) * kernel, 1, where=windows(np.ones_like(signal, bool))).value]
+
+    # The zeros of the padding would make NaNs of an infinite weight.
+    is_finite = lift(np.all(np.isfinite(kernel))) if kernel.dtype.kind in "fc" else lift(True)
+    return Tracer((padded() if tensor.uniform(is_finite) else scf.if_(is_finite, padded, masked))[0])
+
+
 def _slide(flips: bool, a: Any, v: Any, mode: str) -> Any:
     choose("mode", mode, "full", "same", "valid")
-    signal, kernel = map(Tracer, promote_arrays([a, v]))
-    full = sliding_window_view(np.pad(signal, kernel.size - 1), kernel.size) @ (kernel[::-1] if flips else kernel)
+    signal, kernel = (Tracer(at_least(int(flips), value)) for value in promote_arrays([a, v]))
+    if signal.ndim != 1 or kernel.ndim != 1:
+        raise refuse(f"expected two vectors, found {signal.value.type} and {kernel.value.type}")
+    require((signal.size > 0) & (kernel.size > 0), "cannot convolve or correlate an empty vector")
+    full = _correlate_fully(signal, kernel[::-1] if flips else kernel)
     if mode == "full":
         return full
     short, long = (function(signal.size, kernel.size) for function in (np.minimum, np.maximum))

@@ -1,4 +1,4 @@
-"""Reductions, running totals and differences."""
+"""Reductions and running totals."""
 
 from __future__ import annotations
 
@@ -9,13 +9,26 @@ from typing import Any
 
 import numpy as np
 
-from tfc.dialects import scans, tensor
-from tfc.dialects.core import OpDef, Value, bool_, f16, f32, i64, product, u64
+from tfc.dialects import scans, scf, tensor
+from tfc.dialects.core import OpDef, Value, bool_, i64, product, u64
+from tfc.frontends.python.context import refuse
+from tfc.frontends.python.control import scan
 from tfc.frontends.python.dispatch import FUNCTIONS, UFUNC_METHODS, implements, public_name, unsupported
-from tfc.frontends.python.numpy.complex_numbers import squared_magnitude
-from tfc.frontends.python.numpy.ufuncs import ELEMENTWISE
-from tfc.frontends.python.operands import align, along, cast, dtype_of, inexact, lift, to_axes, to_axis, traced, truth
-from tfc.frontends.python.tracer import Tracer, from_size
+from tfc.frontends.python.numpy.shapes import at_least
+from tfc.frontends.python.numpy.ufuncs import ELEMENTWISE, LOGIC, loop_types
+from tfc.frontends.python.operands import (
+    along,
+    array_of,
+    cast,
+    choose,
+    dtype_of,
+    lift,
+    require,
+    to_axes,
+    to_axis,
+    truth,
+)
+from tfc.frontends.python.tracer import Tracer
 
 REDUCTIONS: dict[str, tensor.Reduction] = {
     "add": tensor.reduce_sum,
@@ -33,15 +46,35 @@ def _operand(ufunc: np.ufunc, a: Any, dtype: Any) -> Value:
     if ufunc.__name__.startswith("logical"):
         return truth(a)
     x = lift(a, dtype)
+    if ufunc.__name__ not in REDUCTIONS:
+        return cast(x, loop_types(ufunc, [Tracer(x)] * 2)[0])
     if dtype is not None or x.dtype.is_inexact or ufunc.__name__ not in RUNNING:
         return x
     return cast(x, i64 if x.dtype.is_signed or x.dtype is bool_ else u64)
 
 
-def _reduction(ufunc: np.ufunc, method: str) -> tensor.Reduction:
-    if ufunc.__name__ not in REDUCTIONS:
+def _running(ufunc: np.ufunc, method: str, x: Value, axis: int) -> Value:
+    """Applies any ufunc along an axis, one element after the other."""
+    if ufunc.nin != 2 or ufunc.__name__ not in ELEMENTWISE | LOGIC:
         raise unsupported(f"{public_name(ufunc)}.{method}")
-    return REDUCTIONS[ufunc.__name__]
+
+    def step(index: Value, totals: Value) -> list[Value]:
+        before, row = tensor.row(totals, index - 1, axis), tensor.row(x, index, axis)
+        return [tensor.update_row(totals, index, ufunc(Tracer(before), Tracer(row)).value, axis)]
+
+    return scf.for_(x.builder.size(1), x.builder.size(x.shape[axis]), [x], step)[0]
+
+
+def _in_order(ufunc: np.ufunc, x: Value, axes: list[int], start: Any) -> Value:
+    """A reduction that the IR lacks, as the last of its running totals."""
+    if len(axes) > 1 and ufunc.identity is None and ufunc not in (np.fmax, np.fmin):
+        raise refuse(f"{public_name(ufunc)} reduces along one axis only, since the order matters")
+    others = [axis for axis in range(x.rank) if axis not in axes]
+    shape = [product(x.shape[axis] for axis in axes), *(x.shape[axis] for axis in others)]
+    rows = tensor.reshape(tensor.transpose(x, axes=axes + others), shape=shape)
+    if start is not None:
+        rows = tensor.pad(rows, [(1, 0), *[(0, 0)] * len(others)], cast(lift(start), rows.dtype))
+    return tensor.row(_running(ufunc, "reduce", rows, 0), rows.shape[0] - 1)
 
 
 def reduce(
@@ -54,21 +87,29 @@ def reduce(
     initial: Any = None,
     where: Any = True,
 ) -> Any:
-    reduction, x = _reduction(ufunc, "reduce"), _operand(ufunc, a, dtype)
-    axes = sorted(to_axes(axis, x.rank))
+    reduction, x = REDUCTIONS.get(ufunc.__name__), _operand(ufunc, a, dtype)
+    axes = [] if not x.rank and axis in (0, -1) else sorted(to_axes(axis, x.rank))
+    if ufunc.identity is None and initial is None:
+        if where is not True:
+            raise refuse(f"{public_name(ufunc)} has no identity, so `where` needs `initial` as well")
+        for at in axes:
+            tensor.assert_(x.builder.size(x.shape[at]) > 0, f"an empty axis has no {ufunc.__name__}: axis {at}")
+    if reduction is None:
+        choose("where", where is True, True)
+        result = _in_order(ufunc, x, axes, ufunc.identity if initial is None else initial)
+        return Tracer(tensor.expand_dims(result, *axes) if keepdims else result)
     if where is not True:
-        x = tensor.select(*align(truth(where), x), tensor.identity(reduction.combine, x.dtype))
+        x = tensor.select(tensor.broadcast_to(truth(where), x.shape), x, tensor.identity(reduction.combine, x.dtype))
     result = reduction(x, axes=axes)
     total = Tracer(tensor.expand_dims(result, *axes) if keepdims else result)
     return total if initial is None else ufunc(total, Tracer(lift(initial, x.dtype)))
 
 
 def accumulate(ufunc: np.ufunc, a: Any, axis: Any = 0, dtype: Any = None) -> Tracer:
-    combine = _reduction(ufunc, "accumulate").combine
-    x, axis = along(_operand(ufunc, a, dtype), axis)
-    if ufunc.__name__ in RUNNING:
+    x, axis = along(at_least(1, _operand(ufunc, a, dtype)), axis)
+    if ufunc.__name__ in RUNNING and x.dtype is not bool_:
         return Tracer(RUNNING[ufunc.__name__](x, axis=axis))
-    return Tracer(scans.accumulate(ELEMENTWISE[f"{combine}imum"], tensor.identity(combine, x.dtype), x, axis))
+    return Tracer(_running(ufunc, "accumulate", x, axis))
 
 
 UFUNC_METHODS.update(reduce=reduce, accumulate=accumulate)
@@ -99,6 +140,8 @@ FUNCTIONS.update(
         np.nanprod: _over_all_axes(reduce, np.multiply, nan=1),
         np.cumsum: _over_all_axes(accumulate, np.add),
         np.cumprod: _over_all_axes(accumulate, np.multiply),
+        np.nancumsum: _over_all_axes(accumulate, np.add, nan=0),
+        np.nancumprod: _over_all_axes(accumulate, np.multiply, nan=1),
     }
 )
 
@@ -116,58 +159,30 @@ def _position(find: Callable[[Value, int], Value], a: Any, axis: Any = None, *, 
     return Tracer(tensor.expand_dims(found, *to_axes(axis, x.rank)) if keepdims else found)
 
 
+def _position_of_number(find: Any, fill: float, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    if a.dtype.kind == "f":
+        require(~np.any(np.all(np.isnan(a), axis)), "a slice holds nothing but NaN")
+        a = np.where(np.isnan(a), fill, a)
+    return find(a, axis, keepdims=keepdims)
+
+
+def _cumulative(ufunc: np.ufunc, x: Any, *, axis: Any = None, dtype: Any = None, include_initial: bool = False) -> Any:
+    if axis is None and x.ndim > 1:
+        raise refuse(f"an axis must be given for {x.value.type}")
+    totals = accumulate(ufunc, x, axis, dtype).value
+    at = to_axis(axis or 0, totals.rank)
+    margins = [(int(include_initial and each == at), 0) for each in range(totals.rank)]
+    return Tracer(tensor.pad(totals, margins, ufunc.identity))
+
+
 FUNCTIONS[np.nanmax] = partial(_extreme_of_numbers, np.maximum, -math.inf)
 FUNCTIONS[np.nanmin] = partial(_extreme_of_numbers, np.minimum, math.inf)
 FUNCTIONS[np.argmax] = partial(_position, tensor.argmax)
 FUNCTIONS[np.argmin] = partial(_position, tensor.argmin)
-
-
-def _average(x: Value, axis: Any, keepdims: bool, where: Any, ddof: Any = 0) -> Any:
-    """The sum over the number of its terms, less `ddof`."""
-    wide = Tracer(cast(x, f32) if x.dtype is f16 else x)
-    if where is True:
-        count = from_size(product(x.shape[at] for at in to_axes(axis, x.rank)))
-    else:
-        count = reduce(np.add, Tracer(tensor.broadcast_to(truth(where), x.shape)), axis, keepdims=keepdims)
-    divisor = np.maximum(count - ddof, 0) if ddof else count
-    total = reduce(np.add, wide, axis, keepdims=keepdims, where=where)
-    return (total / Tracer(lift(divisor, wide.dtype))).astype(x.dtype.numpy)
-
-
-@implements(np.mean)
-def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True) -> Any:
-    return _average(inexact(a) if dtype is None else lift(a, dtype), axis, keepdims, where)
-
-
-@implements(np.nanmean)
-def nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    return mean(a, axis, dtype, keepdims=keepdims, where=~np.isnan(a))
-
-
-@implements(np.var)
-def var(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False, where: Any = True
-) -> Any:
-    deviation = Tracer(lift(traced(a) - mean(a, axis, dtype, keepdims=True, where=where), dtype))
-    return _average(squared_magnitude(deviation), axis, keepdims, where, ddof)
-
-
-@implements(np.std)
-def std(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False, where: Any = True
-) -> Any:
-    return np.sqrt(var(a, axis, dtype, ddof=ddof, keepdims=keepdims, where=where))
-
-
-@implements(np.average)
-def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
-    if weights is None:
-        return mean(a, axis, keepdims=keepdims)
-    x, w = inexact(a), lift(weights)
-    if w.rank != x.rank:
-        w = tensor.expand_dims(w, *set(range(x.rank)) - {to_axis(axis, x.rank)})
-    spread: Any = Tracer(tensor.broadcast_to(cast(w, np.result_type(x.dtype.numpy, w.dtype.numpy)), x.shape))
-    return np.sum(spread * a, axis, keepdims=keepdims) / np.sum(spread, axis, keepdims=keepdims)
+FUNCTIONS[np.nanargmax] = partial(_position_of_number, np.argmax, -math.inf)
+FUNCTIONS[np.nanargmin] = partial(_position_of_number, np.argmin, math.inf)
+FUNCTIONS[np.cumulative_sum] = partial(_cumulative, np.add)
+FUNCTIONS[np.cumulative_prod] = partial(_cumulative, np.multiply)
 
 
 @implements(np.ptp)
@@ -180,49 +195,13 @@ def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return reduce(np.add, Tracer(truth(a)), axis, keepdims=keepdims)
 
 
-@implements(np.cov)
-def cov(m: Any, *, rowvar: bool = True, bias: bool = False, ddof: int | None = None) -> Any:
-    rows = np.atleast_2d(m if rowvar else m.T).astype(np.result_type(dtype_of(m), float))
-    centred = rows - mean(rows, 1, keepdims=True)
-    return np.squeeze(centred @ centred.T.conj() / (rows.shape[1] - (int(not bias) if ddof is None else ddof)))
-
-
-def _part(x: Any, axis: int, start: int | None, stop: int | None) -> Any:
-    return x[(*[slice(None)] * axis, slice(start, stop))]
-
-
-@implements(np.diff)
-def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
-    x: Any = traced(a)
-    axis = to_axis(axis, x.ndim)
-    edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
-    parts = [traced(part) for part in (prepend, x, append) if part is not None]
-    x = np.concatenate([part if part.ndim else np.broadcast_to(part, edge) for part in parts], axis)
-    for _ in range(n):
-        x = (np.not_equal if x.dtype == bool else np.subtract)(_part(x, axis, 1, None), _part(x, axis, None, -1))
-    return x
-
-
-@implements(np.gradient)
-def gradient(f: Any, *spacings: Any, axis: Any = None) -> Any:
-    """Central differences inside, and one-sided ones at the ends, for evenly spaced points."""
-    x = Tracer(inexact(f))
-    axes = to_axes(axis, x.ndim)
-    steps = list(spacings or [1.0])
-    if any(np.ndim(step) for step in steps):
-        raise unsupported("np.gradient with coordinates in place of a spacing")
-    slopes = []
-    for at, step in zip(axes, steps * len(axes) if len(steps) == 1 else steps, strict=True):
-        inside = (_part(x, at, 2, None) - _part(x, at, None, -2)) / 2
-        parts = [diff(_part(x, at, None, 2), axis=at), inside, diff(_part(x, at, -2, None), axis=at)]
-        slopes.append(Tracer(tensor.expect_shape(lift(np.concatenate(parts, at) / step, x.dtype), x.value.shape)))
-    return slopes[0] if len(slopes) == 1 else tuple(slopes)
-
-
-@implements(np.trapezoid)
-def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
-    heights: Any = traced(y)
-    heights = np.moveaxis(heights, axis, -1)
-    if x is not None:
-        dx = diff(x) if np.ndim(x) == 1 else np.moveaxis(diff(x, axis=axis), axis, -1)
-    return np.sum(dx * (heights[..., 1:] + heights[..., :-1]) / 2.0, -1)
+@implements(np.apply_along_axis)
+def apply_along_axis(func1d: Any, axis: int, arr: Any, *args: Any, **kwargs: Any) -> Any:
+    x = lift(arr)
+    at = to_axis(axis, x.rank)
+    others = (*x.shape[:at], *x.shape[at + 1 :])
+    rows = tensor.reshape(tensor.move_axis(x, at, x.rank - 1), shape=[product(others), x.shape[at]])
+    results = scan(lambda _, row: (None, array_of(func1d(row, *args, **kwargs))), None, Tracer(rows))[1].value
+    added = range(results.rank - 1)
+    stacked: Any = Tracer(tensor.reshape(results, shape=(*others, *results.shape[1:])))
+    return np.moveaxis(stacked, [len(others) + each for each in added], [at + each for each in added])

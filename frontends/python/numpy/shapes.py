@@ -12,7 +12,19 @@ from tfc.dialects import scans, sorting, tensor
 from tfc.dialects.core import Poly, Value, i64, product
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import FUNCTIONS, implements
-from tfc.frontends.python.operands import along, broadcast, choose, lift, listed, to_axes, to_axis, to_shape, to_size
+from tfc.frontends.python.operands import (
+    along,
+    array_of,
+    broadcast,
+    choose,
+    lift,
+    listed,
+    require,
+    to_axes,
+    to_axis,
+    to_shape,
+    to_size,
+)
 from tfc.frontends.python.tracer import Tracer, from_size
 
 
@@ -74,6 +86,12 @@ def moveaxis(a: Tracer, source: Any, destination: Any) -> Tracer:
     return transpose(a, [moved[axis] if axis in moved else next(others) for axis in range(a.ndim)])
 
 
+@implements(np.rollaxis)
+def rollaxis(a: Tracer, axis: int, start: int = 0) -> Tracer:
+    source, before = to_axis(axis, a.ndim), start if start == a.ndim else to_axis(start, a.ndim)
+    return moveaxis(a, source, before - (source < before))
+
+
 @implements(np.expand_dims)
 def expand_dims(a: Tracer, axis: Any) -> Tracer:
     return Tracer(tensor.expand_dims(a.value, *to_axes(axis, a.ndim + len(listed(axis)))))
@@ -114,16 +132,6 @@ def broadcast_arrays(*args: Any) -> tuple[Tracer, ...]:
     return tuple(map(Tracer, broadcast(*map(lift, args))))
 
 
-@implements(np.meshgrid)
-def meshgrid(*xi: Any, indexing: str = "xy", sparse: bool = False) -> tuple[Tracer, ...]:
-    choose("indexing", indexing, "xy", "ij")
-    axes = list(range(len(xi)))
-    if indexing == "xy":
-        axes[:2] = axes[:2][::-1]
-    grids = [reshape(x, [-1 if axis == own else 1 for axis in range(len(xi))]) for x, own in zip(xi, axes)]
-    return tuple(grids) if sparse else broadcast_arrays(*grids)
-
-
 @implements(np.flip)
 def flip(m: Tracer, axis: Any = None) -> Tracer:
     return Tracer(tensor.reverse(m.value, to_axes(axis, m.ndim))) if m.ndim else m
@@ -162,7 +170,8 @@ def tile(A: Any, reps: Any) -> Tracer:
 @implements(np.repeat)
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Tracer:
     x, axis = along(lift(a), axis)
-    if np.ndim(repeats):
+    if lift(repeats).rank:
+        require(array_of(repeats, i64) >= 0, "an element cannot be repeated a negative number of times")
         counts = tensor.broadcast_to(lift(repeats, i64), [x.shape[axis]])
         places = tensor.arange(x.builder, tensor.reduce_sum(counts, axes=[0]))
         return Tracer(tensor.gather(x, sorting.searchsorted(scans.cumsum(counts, axis=0), places, "right"), axis=axis))
@@ -201,4 +210,5 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Tracer:
     value, sizes = lift(x), to_shape(window_shape)
     axes = to_axes(axis, value.rank)
     counts, ones = [value.shape[at] - size + 1 for at, size in zip(axes, sizes)], [1] * len(axes)
+    require([from_size(count) > 0 for count in counts], "a window cannot be larger than the array")
     return Tracer(tensor.window(value, axes=axes, counts=counts, sizes=sizes, steps=ones, dilations=ones))

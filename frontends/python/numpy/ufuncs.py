@@ -14,6 +14,7 @@ from tfc.dialects.core import DTYPES, Value, bool_, f16, f32, i64, u64
 from tfc.dialects.tensor import eq, ne, select
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import UFUNC_METHODS, UFUNCS, public_name
+from tfc.frontends.python.numpy import exact
 from tfc.frontends.python.numpy.complex_numbers import COMPLEX_UFUNCS
 from tfc.frontends.python.operands import align, cast, dtype_of, lift, stand_in, truth
 from tfc.frontends.python.tracer import Tracer, is_weak
@@ -97,11 +98,22 @@ def _floor_divide(x: Value, y: Value) -> Value:
     x, y = ad.stop(x), ad.stop(y)
     remainder = tensor.rem(x, y)
     quotient = (x - remainder) / y - cast(ne(remainder, 0) & ne(y < 0, remainder < 0), x.dtype)
-    return select(eq(y, 0), x / y, tensor.round_(quotient))
+    whole = tensor.round_(quotient)
+    return select(eq(y, 0), x / y, select(eq(whole, 0), _copysign(whole, x / y), whole))
+
+
+def _square(x: Value) -> Value:
+    """The square of a magnitude is smooth at 0, where the magnitude is not."""
+    if x.op and x.op.definition in (tensor.abs_, tensor.root) and x.op.operands[0].dtype.is_float:
+        (inner,) = x.op.operands
+        return inner if x.op.definition is tensor.root else inner * inner
+    return x * x
 
 
 def _power(x: Value, y: Value) -> Value:
     exponent = tensor.uniform(y) if x.dtype.is_float and not y.rank else None
+    if exponent is not None and exponent == 2:
+        return _square(x)
     if exponent is not None and exponent in (3, 4) and x.dtype is not f16:
         return x * x * (x if exponent == 3 else x * x)
     if exponent is not None and exponent in (-1, 0.5):
@@ -121,6 +133,12 @@ def _is_infinite(x: Value) -> Value:
     return eq(tensor.abs_(x), math.inf)
 
 
+def _modf(x: Value) -> tuple[Value, Value]:
+    whole, is_negative = tensor.trunc(x), _signbit(x)
+    size = select(_is_infinite(x), 0, select(is_negative, whole - x, x - whole))
+    return select(is_negative, -size, size), whole
+
+
 def _hypot(x: Value, y: Value) -> Value:
     """Scaled by the greater magnitude, so that the squares neither overflow nor vanish."""
     scale = ad.stop(tensor.maximum(tensor.abs_(x), tensor.abs_(y)))
@@ -133,7 +151,8 @@ def _hypot(x: Value, y: Value) -> Value:
 def _cbrt(x: Value) -> Value:
     """A step of Newton's method mends the rounding of the exponent."""
     root = tensor.sign(x) * tensor.pow_(tensor.abs_(x), 1 / 3)
-    return select(eq(x, 0) | _is_infinite(x), x, root - (root - x / (root * root)) / 3)
+    refined = select(_is_infinite(x), x, root - (root - x / (root * root)) / 3)
+    return select(eq(x, 0), tensor.sqrt(x), refined)  # Both are infinitely steep at 0.
 
 
 def _logarithm(base: int, x: Value) -> Value:
@@ -159,13 +178,13 @@ _quotient = _by_kind(_widened(_floor_divide), tensor.floordiv)
 ELEMENTWISE: dict[str, Build] = {
     "add": _on_bools(tensor.or_, tensor.add),
     "subtract": tensor.sub,
-    "multiply": _on_bools(tensor.and_, tensor.mul),
+    "multiply": _on_bools(tensor.and_, lambda x, y: _square(x) if x is y else x * y),
     "divide": tensor.div,
     "floor_divide": _quotient,
     "remainder": tensor.mod,
     "fmod": tensor.rem,
     "divmod": lambda x, y: (_quotient(x, y), x % y),
-    "modf": lambda x: (select(_is_infinite(x), 0, x - tensor.trunc(x)), tensor.trunc(x)),
+    "modf": _modf,
     "negative": tensor.neg,
     "positive": _same,
     "conjugate": _same,
@@ -183,7 +202,7 @@ ELEMENTWISE: dict[str, Build] = {
     "ceil": _by_kind(tensor.ceil, _same),
     "trunc": _by_kind(tensor.trunc, _same),
     "rint": tensor.round_,
-    "square": lambda x: x * x,
+    "square": _square,
     "reciprocal": lambda x: 1 / x,
     "sqrt": tensor.sqrt,
     "cbrt": _widened(_cbrt),
@@ -223,6 +242,11 @@ ELEMENTWISE: dict[str, Build] = {
     "invert": tensor.not_,
     "left_shift": partial(_shift, tensor.shl),
     "right_shift": partial(_shift, tensor.shr),
+    "gcd": exact.gcd,
+    "lcm": exact.lcm,
+    "bitwise_count": exact.bitwise_count,
+    "ldexp": exact.ldexp,
+    "frexp": exact.frexp,
 }
 SCIPY_SPECIAL: dict[str, Build] = {
     "erf": tensor.erf,

@@ -44,7 +44,7 @@ MISTAKES = [
     (lambda x: len(x[x > 0]), r"use `x.shape\[0\]`"),
     (lambda x: np.fft.fft(x), "np.fft.fft cannot be traced.*docs/tracing.md"),
     (lambda x: np.nextafter(x, 1), "np.nextafter cannot be traced"),
-    (lambda x: np.subtract.reduce(x), "np.subtract.reduce cannot be traced"),
+    (lambda x: np.add.reduceat(x, [0]), "np.add.reduceat cannot be traced"),
     (lambda x: np.add.at(x, 0, 1), r"x.at\[index\].add"),
     (lambda x: np.sum(x, out=np.zeros(())), "assign the result"),
     (lambda x: np.exp(x, where=x > 0), "np.exp cannot be traced with these arguments.*'where'"),

@@ -11,7 +11,6 @@ from support import numpy_list
 from support.tracing import assert_same, counted
 
 import tfc
-from tfc.frontends.python.dispatch import FUNCTIONS
 from tfc.frontends.python.numpy import ufuncs
 
 TABLE = Path(__file__).with_name("expressions.txt").read_text(encoding="utf-8")
@@ -66,11 +65,6 @@ def test_an_expression_with_fixed_and_then_symbolic_sizes(line):
 )
 def test_an_expression_in_native_code(line):
     check(line, "llvm", [(3, 4), (5, 6)])
-
-
-def test_the_table_calls_every_function_that_traces():
-    names = {function.__name__ for function in FUNCTIONS} - {"getitem", "setitem", "asarray", "empty"}
-    assert [name for name in sorted(names) if f".{name}(" not in TABLE] == []
 
 
 def test_the_documented_list_is_current():

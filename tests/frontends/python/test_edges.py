@@ -1,0 +1,140 @@
+"""Inputs on which a plausible implementation gives a wrong answer and no error."""
+
+import dataclasses
+import math
+
+import numpy as np
+import pytest
+from support.tracing import assert_same, counted
+
+import tfc
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::PendingDeprecationWarning")
+INF = math.inf
+
+
+def assert_like_numpy(function, *arguments, backend="numpy"):
+    assert_same(tfc.jit(function, backend=backend)(*arguments), function(*arguments))
+
+
+def test_a_symbolic_size_of_one_broadcasts_in_einsum(backend):
+    def rows(x, y):
+        return np.einsum("ij,ij->i", x, y[:1])
+
+    jitted = tfc.jit(rows, backend=backend)
+    for count in (2, 3):
+        x = np.arange(count * 2.0).reshape(count, 2)
+        assert_same(jitted(x, x + 1), rows(x, x + 1))
+
+
+def test_a_size_too_large_for_a_traced_int_is_compiled_as_a_number():
+    def shrink(x):
+        return x / 10 ** (6 * x.shape[0]), x * 2 ** -x.shape[0]
+
+    jitted = tfc.jit(shrink, backend="numpy")
+    for count in (2, 4, 3, 4):
+        np.testing.assert_allclose(jitted(np.ones(count)), shrink(np.ones(count)), rtol=1e-15)
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    scale: float
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [(2,), (2.0,), ((True,),), ((1,),)],
+        [0.0, -0.0, np.float32(0), np.float32(-0.0), 0j, complex(0, -0.0)],
+        [frozenset([1]), frozenset([1.0]), Options(1), Options(1.0)],
+    ],
+)
+def test_static_arguments_that_are_equal_but_differ_compile_separately(values):
+    seen = []
+    jitted = tfc.jit(lambda x, option: seen.append(option) or x, static_argnums=1, backend="numpy")
+    for value in values * 2:
+        jitted(1.0, value)
+    assert list(map(repr, seen)) == list(map(repr, values))
+
+
+def test_at_computes_in_the_common_type(backend):
+    def update(x, u, i):
+        twice = np.array([0, 0])
+        return x.at[:].subtract(u), i.at[0].multiply(1.5), i.at[twice].multiply(1.5), x.at[twice].divide(1e-40)
+
+    found = tfc.jit(update, backend=backend)(np.float32([0, 2]), np.uint8([3, 0]), np.array([10]))
+    assert_same(found, (np.float32([-3, 2]), np.array([15]), np.array([22]), np.float32([0, 2])))
+
+
+def test_a_slice_may_have_a_traced_step(backend):
+    def sieve(n):
+        marks = tfc.fori_loop(2, n, lambda i, marks: marks.at[i * i :: i].set(False), tfc.ones(n, bool))
+        return np.flatnonzero(marks)[2:]
+
+    assert list(tfc.jit(sieve, backend=backend)(20)) == [2, 3, 5, 7, 11, 13, 17, 19]
+
+
+def test_infinities_do_not_become_nans(backend):
+    def function(x, knots, heights, weights):
+        return np.interp(x, knots, heights), np.convolve(knots, weights), np.correlate(weights, knots, "same")
+
+    arguments = np.array([1, 2, 2.5, 3]), np.array([1.0, 2, 3]), np.array([1, 5, INF]), np.array([INF, 1])
+    assert_like_numpy(function, *arguments, backend=backend)
+
+
+def test_trapezoid_takes_an_array_of_widths():
+    assert_like_numpy(lambda y, dx: np.trapezoid(y, dx=dx, axis=0), np.arange(12.0).reshape(4, 3), np.array([1, 2, 5]))
+
+
+@pytest.mark.parametrize("odd", [np.ma.masked_array([[1.0, 2]], [[0, 1]]), np.ones((1, 2)).view(np.matrix)], ids=type)
+def test_an_array_with_its_own_arithmetic_is_refused(odd):
+    plain = np.ones((1, 2))
+    calls = [
+        lambda: tfc.jit(np.sum, backend="numpy")(odd),
+        lambda: tfc.jit(np.sum, inputs=["f64[1,2]"], backend="numpy")(odd),
+        lambda: tfc.jit(lambda x: x + odd, backend="numpy")(plain),
+        lambda: tfc.jit(lambda x: np.add(x, [odd]), backend="numpy")(plain),
+        lambda: tfc.compile(tfc.trace(lambda x: x, [plain]))(odd),
+    ]
+    for call in calls:
+        with pytest.raises(tfc.Error, match="not that of a plain array"):
+            call()
+
+
+def test_a_memory_map_is_a_plain_array(tmp_path):
+    np.save(tmp_path / "x.npy", np.arange(3.0))
+    assert tfc.jit(lambda x: x.sum(), backend="numpy")(np.load(tmp_path / "x.npy", mmap_mode="r")) == 3
+
+
+def test_keys_that_are_spelt_alike_stay_apart():
+    nest = {"a.b": np.ones(2, np.float32), "a": {"b": 2.0}, 1: np.zeros(1), "1": 3}
+    assert_like_numpy(lambda d: {"a.b": d["a.b"] * d["a"]["b"], "a": {"b": d[1] + d["1"]}}, nest)
+
+
+def test_nested_loops_are_not_traced_exponentially_often():
+    innermost = counted(lambda x: x)
+
+    def nest(depth, x):
+        return tfc.fori_loop(0, 1, lambda i, total: total + nest(depth - 1, x), 0.0) if depth else innermost(x)
+
+    assert_same(tfc.jit(lambda x: nest(10, x), backend="numpy")(np.float32(2)), np.float32(2))
+    assert innermost.calls < 30
+
+
+def test_an_inner_loop_forgets_a_type_that_came_from_an_outer_carry():
+    def outer(x):
+        def body(i, carry):
+            inner = tfc.fori_loop(0, 1, lambda j, total: total + np.cos(carry[0]), 0.0)
+            return carry[0] + x, inner.astype(np.float32) + inner.itemsize
+
+        return tfc.fori_loop(0, 1, body, (0.0, 0.0))[1]
+
+    assert tfc.jit(outer, backend="numpy")(np.float32(2)) == 5
+
+
+@pytest.mark.parametrize("size", [lambda n: n, lambda n: n // 2, lambda n: np.maximum(n, 1) * 2])
+def test_a_loop_of_no_trips_computes_nothing(size):
+    def function(trips, n, h):
+        return tfc.fori_loop(0, trips, lambda i, x: x + np.sum(np.sin(tfc.arange(size(n))) * h * x), 1.0)
+
+    assert tfc.jit(function)(0, 2**40, 0.5) == 1

@@ -1,0 +1,1 @@
+"""Holds traced NumPy against NumPy itself, on drawn arguments. `rows.txt` has the expressions."""

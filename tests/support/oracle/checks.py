@@ -1,0 +1,197 @@
+"""Compares a row's traced values, and its first two derivatives, with NumPy's."""
+
+import contextlib
+import math
+import re
+import warnings
+
+import numpy as np
+from support.oracle.drawing import Case
+
+import tfc
+from tfc.frontends.python import trees
+from tfc.frontends.python.context import active
+from tfc.frontends.python.dispatch import call_function
+
+CALLS = 3
+# The errors that tfc may give where NumPy has an answer. docs/tracing.md has each.
+DOCUMENTED = re.compile(
+    "division by zero|out of bounds for|cannot be made an array|does not fit in the 64 bits|cannot become an int"
+    "|is out of range|are out of range"
+)
+STEP = 2.0**-9
+
+
+class Find(AssertionError):
+    pass
+
+
+def make(function, *args, **kwargs):
+    """Calls a function that NumPy does not hand over, since it takes no array."""
+    return call_function(function, args, kwargs) if active() else function(*args, **kwargs)
+
+
+def update(method, array, index, values):
+    """`array.at[index].METHOD(values)`, with as many of the values as it takes."""
+    if np.ndim(values):
+        shape = array[index].shape[-2:]
+        values = values[make(np.arange, math.prod(shape)) % 90].reshape(shape)
+    if active():
+        return getattr(array.at[index], method)(values)
+    result = array.copy()
+    if method == "set":
+        result[index] = values
+    else:
+        ufunc = getattr(np, {"max": "maximum", "min": "minimum"}.get(method, method))
+        ufunc.at(result, index, np.asarray(values, np.result_type(array, values)))
+    return result
+
+
+def fits(x, dtype):
+    """Whether C defines the conversion."""
+    if np.asarray(x).dtype.kind not in "fc" or np.dtype(dtype).kind not in "iu":
+        return True
+    return np.all((np.real(x) > np.iinfo(dtype).min - 1) & (np.real(x) < float(np.iinfo(dtype).max)))
+
+
+def real(*arrays):
+    return not any(map(np.iscomplexobj, arrays))
+
+
+def finite(*arrays):
+    return all(np.isfinite(x).all() for x in arrays)
+
+
+HELPERS = {"np": np, "math": math, "make": make, "update": update, "fits": fits, "real": real, "finite": finite}
+
+
+def evaluate(code, case, arguments):
+    names = {**HELPERS, **case.options, **arguments, "pick": case.picker()}
+    if "parts" in arguments:
+        names["index"] = case.index(arguments["parts"])
+    return eval(code, names)
+
+
+def draw(row, case, call):
+    return case.arguments([*row.names, "parts"] if "index" in row.names else row.names, call)
+
+
+@contextlib.contextmanager
+def reporting(row, case, arguments):
+    try:
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")
+            yield
+    except Exception as error:
+        options = {name: value for name, value in case.options.items() if name in row.names}
+        options |= {"index": case.index_kinds} if "index" in row.names else {}
+        raise Find(
+            f"{row.expression}, seed {case.seed}\n{type(error).__name__}: {error}\n{options} {arguments}"
+        ) from error
+
+
+def by_numpy(row, case, arguments):
+    """NumPy's answer, or its error, or None where the row does not apply."""
+    try:
+        return evaluate(row.codes[0], case, arguments) if evaluate(row.codes[1], case, arguments) else None
+    except (ArithmeticError, IndexError, TypeError, ValueError) as error:
+        return error
+
+
+def check_values(row, seed, backend="numpy"):
+    """Calls one jitted function at several sizes, and returns how many of the calls gave an answer to compare."""
+    case, compared = Case(seed, has_extremes=row.accuracy != "summed"), 0
+    jitted = tfc.jit(lambda arguments: evaluate(row.codes[0], case, arguments), backend=backend)
+    for call in range(CALLS):
+        arguments = draw(row, case, call)
+        with reporting(row, case, arguments):
+            if (wanted := by_numpy(row, case, arguments)) is None:
+                continue
+            try:
+                found = jitted(arguments)
+            except tfc.Error as error:
+                leaves = trees.flatten(arguments)[0]
+                is_complex = not real(*leaves) or ("dtype" in row.names and case.options["dtype"].kind == "c")
+                is_refused = is_complex and isinstance(error, tfc.TraceError)
+                if isinstance(wanted, Exception) or is_refused or DOCUMENTED.search(error.message):
+                    continue
+                raise
+            if isinstance(wanted, TypeError):
+                continue  # tfc takes a few element types that NumPy has no loop for.
+            assert not isinstance(wanted, Exception), f"NumPy raises {wanted!r}, but tfc gives {found}"
+            compare(row.accuracy, found, wanted, arguments)
+            compared += 1
+    return compared
+
+
+def compare(accuracy, found, wanted, arguments):
+    found, wanted = (trees.flatten(each)[0] for each in (found, wanted))
+    inputs = [np.asarray(x) for x in trees.flatten(arguments)[0]]
+    for got, right in zip(found, map(np.asarray, wanted), strict=True):
+        assert (got.dtype, got.shape) == (right.dtype, right.shape), f"expected {right!r}, found {got!r}"
+        if right.dtype.kind not in "fc" or accuracy == "exact":
+            agree = (got == right) | ((got != got) & (right != right))
+        elif accuracy == "rounded" and right.dtype.kind == "f":
+            limits = np.finfo(right.dtype)
+            agree = np.isclose(
+                got.astype(float), right, 4 * float(limits.eps), 2 * float(limits.smallest_subnormal), True
+            )
+        else:
+            floats = [x for x in (right, *inputs) if x.dtype.kind in "fc"]
+            tolerance = 16 * max(float(np.finfo(x.dtype).eps) for x in floats)
+            scale = max(np.max(abs(x.astype(complex)), where=np.isfinite(x), initial=1) for x in (right, *inputs))
+            agree = np.isclose(got.astype(complex), right, 0, tolerance * scale, True)
+            if right.dtype.kind == "c":  # Which parts of an infinite result are NaN depends on the order of the work.
+                agree |= ~np.isfinite(got) & ~np.isfinite(right)
+        if accuracy != "summed" and right.dtype.kind == "f":
+            agree &= (np.signbit(got) == np.signbit(right)) | np.isnan(right)
+        assert agree.all(), f"expected {right[~agree]!r}, found {got[~agree]!r}, at {np.argwhere(~agree).tolist()[:4]}"
+
+
+def one_sided(samples):
+    """The first two derivatives at 0 of the polynomial through the samples at 0, 1, 2, ..."""
+    coefficients = np.linalg.solve(np.vander(np.arange(len(samples)), increasing=True), samples)
+    return coefficients[1:3] * [1 / STEP, 2 / STEP**2]
+
+
+def check_derivatives(row, seed, backend="numpy"):
+    """Moves all the float arguments along one line, which brings in every mixed derivative. Where NumPy's differences
+    agree from both sides, tfc's derivatives must too. Returns whether they did."""
+    case = Case(seed, has_extremes=False, is_smooth=True)
+    arguments, random = draw(row, case, 0), np.random.default_rng(seed)
+    directions = {
+        name: random.uniform(-1, 1, np.shape(x))
+        for name, x in arguments.items()
+        if name != "parts" and np.asarray(x).dtype.kind == "f"
+    }
+
+    def along(t, arguments):
+        moved = {name: x + t * directions[name] if name in directions else x for name, x in arguments.items()}
+        total = t * 0
+        for leaf in trees.flatten(evaluate(row.codes[0], case, moved))[0]:
+            if np.result_type(leaf).kind in "fc":
+                weights = np.cos(make(np.arange, np.size(leaf)) * 1.7 + seed % 7)
+                total = total + np.sum(weights * np.ravel(np.real(leaf) + np.imag(leaf)))
+        return total
+
+    with reporting(row, case, arguments):
+        if not directions or isinstance(by_numpy(row, case, arguments), Exception | None):
+            return False
+        try:
+            samples = np.array([along(np.float64(step * STEP), arguments) for step in range(-6, 7)])
+        except (ArithmeticError, IndexError, ValueError):
+            return False
+        right, left = one_sided(samples[6:]), one_sided(samples[6::-1]) * [-1, 1]
+        if not (finite(samples) and np.allclose(left, right, 1e-7, 1e-6) and abs(samples).max() < 1e4):
+            return False
+        slope = tfc.grad(along)
+        try:
+            found = tfc.jit(lambda t, arguments: tfc.value_and_grad(slope)(t, arguments), backend=backend)(
+                np.float64(0), arguments
+            )
+        except tfc.RunError as error:
+            if DOCUMENTED.search(error.message):
+                return False
+            raise
+        assert np.allclose(found, right, 1e-5, 1e-4), f"expected the derivatives {right}, found {found}"
+        return True

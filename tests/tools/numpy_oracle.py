@@ -1,0 +1,40 @@
+"""Holds traced NumPy against NumPy for some time. From tests/: python -m tools.numpy_oracle [SECONDS [SEED [TEXT]]]
+
+TEXT keeps to the rows that contain it. The first find of each row is printed, and any find makes the exit status 1.
+"""
+
+import itertools
+import sys
+import time
+from collections import Counter
+
+from support.oracle.checks import Find, check_derivatives, check_values
+from support.oracle.rows import ROWS
+
+# Native code takes far longer to compile, so it gets one case in so many.
+NATIVE_SHARE = 40
+
+
+def run(seconds=600, first_seed=0, text=""):
+    rows = [row for row in ROWS if text in row.expression]
+    end, counts, failed = time.monotonic() + float(seconds), Counter(), set()
+    for number in itertools.count():
+        if time.monotonic() > end:
+            break
+        lap, position = divmod(number, len(rows))
+        check = check_derivatives if lap % 4 == 3 else check_values
+        backend = "numpy" if (lap + position + 1) % NATIVE_SHARE else "llvm"
+        if (rows[position], check) in failed:
+            continue
+        try:
+            counts[check] += check(rows[position], int(first_seed) * 10**7 + number, backend)
+        except Find as find:
+            failed.add((rows[position], check))
+            print(f"{check.__name__} on {backend}: {find}\n", flush=True)
+    agreed = f"{counts[check_values]} calls and {counts[check_derivatives]} pairs of derivatives agreed"
+    print(f"{number} cases of {len(rows)} rows: {agreed}; {len(failed)} finds")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(run(*sys.argv[1:]))
