@@ -1,6 +1,6 @@
 """Compile tensor programs with loops, branches and gradients to native CPU code."""
 
-from tfc import nn, tree
+from tfc import linalg, nn, tree
 from tfc.api import compile, load, load_compiled, parse, verify
 from tfc.dialects.core import (
     ArgumentError,
@@ -71,6 +71,7 @@ __all__ = [
     "jacrev",
     "jit",
     "jvp",
+    "linalg",
     "load",
     "load_compiled",
     "nn",

@@ -9,7 +9,6 @@ from tfc.dialects.core import (
     Builder,
     Size,
     Value,
-    i64,
     product,
 )
 
@@ -17,18 +16,6 @@ from tfc.dialects.core import (
 def grid(builder: Builder, rows: Size, columns: Size) -> tuple[Value, Value]:
     """The row and the column of each element of a matrix."""
     return tensor.positions(builder, rows, 0, 2), tensor.arange(builder, columns)
-
-
-def transposed(x: Value) -> Value:
-    return tensor.move_axis(x, x.rank - 1, x.rank - 2)
-
-
-def diagonal(x: Value) -> Value:
-    return tensor.einsum("...ii->...i", x)
-
-
-def identity_like(x: Value) -> Value:
-    return tensor.einsum("...i->...ii", tensor.full(x.builder, x.shape[:-1], 1, x.dtype))
 
 
 def band_part(x: Value, below: Value | int | None, above: Value | int | None) -> Value:
@@ -91,10 +78,3 @@ def _pick(x: Value, row: Value, column: Value, is_inside: Value, others: Value |
     flat = tensor.reshape(x, shape=[*x.shape[:-2], product(x.shape[-2:])])
     picked = tensor.gather(flat, tensor.select(is_inside, row * x.shape[-1] + column, 0), axis=x.rank - 2)
     return tensor.select(is_inside, picked, others)
-
-
-def broadcast_stacks(*matrices: Value) -> list[Value]:
-    """The matrices in stacks of one shape."""
-    stacks = tensor.align(*(tensor.full(x.builder, x.shape[:-2], 0, i64) for x in matrices))
-    shape = sum(stacks[1:], stacks[0]).shape
-    return [tensor.broadcast_to(x, [*shape, *x.shape[-2:]]) for x in matrices]

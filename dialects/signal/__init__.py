@@ -1,12 +1,25 @@
-"""Fourier transforms."""
+"""Fourier transforms, and spectrograms."""
 
 from tfc.dialects.signal.fourier import (
     bin_count,
-    fit,
+    from_half_spectrum,
     inverse_real_transform,
     inverse_transform,
     real_transform,
+    scaled,
+    spectrum,
     transform,
 )
+from tfc.dialects.signal.methods import fit
 
-__all__ = ["bin_count", "fit", "inverse_real_transform", "inverse_transform", "real_transform", "transform"]
+__all__ = [
+    "bin_count",
+    "fit",
+    "from_half_spectrum",
+    "inverse_real_transform",
+    "inverse_transform",
+    "real_transform",
+    "scaled",
+    "spectrum",
+    "transform",
+]

@@ -13,8 +13,7 @@ from tfc.dialects.core import (
     Value,
     f64,
 )
-from tfc.dialects.signal.fourier import transform
-from tfc.dialects.signal.pairs import from_real
+from tfc.dialects.signal.fourier import spectrum
 
 QUIETEST = 1e-12
 
@@ -36,9 +35,8 @@ def frames(samples: Value, axis: int, width: Size, stride: int) -> Value:
 def power_spectrogram(samples: Value, width: int, stride: int) -> Value:
     """For f64[channels, time], under Hann's window, with each frame padded to a power of two."""
     length, hann = 1 << (width - 1).bit_length(), cosine_window(samples.builder, width, width, (0.5, -0.5))
-    padded = tensor.pad(frames(samples, 1, width, stride) * hann, [(0, 0), (0, 0), (0, length - width)])
-    spectrum = transform([2], from_real(padded))
-    return tensor.slice_axis(spectrum.real * spectrum.real + spectrum.imag * spectrum.imag, 2, 0, length // 2 + 1)
+    found = spectrum(frames(samples, 1, width, stride) * hann, 2, length, half=True)
+    return tensor.real(found) * tensor.real(found) + tensor.imag(found) * tensor.imag(found)
 
 
 def mel(frequency: Value) -> Value:

@@ -2,56 +2,72 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from tfc.dialects import scf, tensor
-from tfc.dialects.core import (
-    Array,
-    OpDef,
-    TensorType,
-    Typing,
-    Value,
-    i64,
+from tfc.dialects import tensor
+from tfc.dialects.core import Array, Op, OpDef, Tangents, TensorType, Typing, Value, i64, lanewise, product
+from tfc.dialects.sorting.methods import sort_rows
+
+
+def _rule(typing: Typing) -> list[TensorType]:
+    source = typing.tensor(0)
+    typing.require(source.rank, "the operand must have an axis to sort along")
+    typing.require(not source.dtype.is_complex, "complex numbers have no order")
+    return [source, TensorType(i64, source.shape)]
+
+
+def _order(x: Array) -> Array:
+    return np.argsort(x.astype(np.float32) if x.dtype.kind == "V" else x, kind="stable").astype(np.int64)
+
+
+def _evaluate(x: Array) -> tuple[Array, Array]:
+    return np.take_along_axis(x, order := _order(x), -1), order
+
+
+def _expand(x: Value) -> list[Value]:
+    rows = tensor.reshape(x, shape=[product(x.shape[:-1]), x.shape[-1]])
+    return [tensor.reshape(each, shape=x.shape) for each in sort_rows(rows)]
+
+
+def _jvp(op: Op, tangents: Tangents) -> Tangents:
+    assert tangents[0]
+    return [tensor.take_along_last(tangents[0], op.results[1]), None]
+
+
+sort_op = OpDef(
+    "tensor.sort",
+    "x sorted along its last axis, and the i64 indices that sort it; equals keep their order, and NaN goes last",
+    _rule,
+    evaluate=_evaluate,
+    expand=_expand,
+    jvp=_jvp,
+    batch=lanewise(),
 )
-from tfc.dialects.sorting.keys import order_keys
-from tfc.dialects.sorting.search import bisect
-
-
-def _merge_sort(x: Value) -> Value:
-    """Each round merges pairs of sorted runs. An element finds its new place by bisecting the other run."""
-    builder, size, last = x.builder, x.shape[-1], x.rank - 1
-    places = tensor.arange(builder, size)
-
-    def merge(level: Value, keys: Value, order: Value) -> list[Value]:
-        width = tensor.shl(1, level)
-        other = (places & -width) ^ width
-        is_second, end = other < places, tensor.minimum(other + width, size)
-
-        def precedes(probe: Value) -> Value:
-            return (probe < keys) | (is_second & tensor.eq(probe, keys))
-
-        passed = bisect(keys, tensor.broadcast_to(other, x.shape), end, level + 1, precedes) - other
-        merged = (places & ~width) + passed
-        return [tensor.scatter(tensor.zeros_like(y), y, merged, axis=last, batch=last) for y in (keys, order)]
-
-    initial = [order_keys(x), tensor.broadcast_to(places, x.shape)]
-    return scf.for_(builder.size(0), tensor.bit_length(builder, size - 1), initial, merge)[1]
-
-
-def _argsort_rule(typing: Typing) -> TensorType:
-    typing.require(typing.tensor(0).rank, "the operand must have an axis to sort along")
-    return TensorType(i64, typing.tensor(0).shape)
-
-
-def _argsort(x: Array) -> Array:
-    return np.argsort(x, kind="stable").astype(np.int64)
-
-
 argsort = OpDef(
     "tensor.argsort",
-    "the i64 indices that sort the last axis; equal elements keep their order, and NaN goes last",
-    _argsort_rule,
-    evaluate=_argsort,
-    expand=_merge_sort,
+    "the second result of `tensor.sort` alone",
+    lambda typing: _rule(typing)[1],
+    evaluate=_order,
+    expand=lambda x: sort(x)[1],
     vjp=lambda op, cotangent, position: None,
+    batch=lanewise(),
 )
+
+
+def lexsort(keys: Sequence[Value]) -> Value:
+    """The order by the last of several keys, and among equals by the one before it, and so on."""
+    order = argsort(keys[0])
+    for key in keys[1:]:
+        order = tensor.take_along_last(order, argsort(tensor.take_along_last(key, order)))
+    return order
+
+
+def sort(x: Value) -> Sequence[Value]:
+    """The sorted rows and their order. Complex numbers go by their real parts first, and those with a NaN last."""
+    if not x.dtype.is_complex:
+        return x.builder.emit(sort_op, [x])
+    real, imag = tensor.real(x), tensor.imag(x)
+    order = lexsort([imag, real, tensor.ne(imag, imag), tensor.ne(real, real)])
+    return [tensor.take_along_last(x, order), order]

@@ -5,6 +5,6 @@ function up, and the code in `numpy/` builds its ops. `control` and `gradients` 
 module of the whole.
 """
 
-from tfc.frontends.python import numpy
+from tfc.frontends.python import numpy, scipy
 
-__all__ = ["numpy"]
+__all__ = ["numpy", "scipy"]

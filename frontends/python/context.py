@@ -27,7 +27,10 @@ from tfc.dialects.core import (
 from tfc.dialects.core.ir import sizes_in
 from tfc.dialects.core.sizes import as_symbol, is_nonnegative, substitute, symbols, terms
 
-LIBRARIES = ("tfc", "numpy", "contextlib")
+LIBRARIES = ("tfc", "numpy", "scipy", "contextlib")
+
+ALTERNATIVES: dict[str, str] = {}
+"""What to write in place of a function of SciPy's, by its name. `tfc.frontends.python.scipy` fills it."""
 
 
 class Trace:
@@ -150,6 +153,20 @@ def here() -> Location:
 
 def refuse(message: str, *notes: tuple[str, Location]) -> TraceError:
     return TraceError(message, here(), notes)
+
+
+def scipy_complaint() -> str | None:
+    """If the user's line is calling a function of SciPy's: that it cannot be traced, and what can."""
+    user, frame, entered = _user_frame(), inspect.currentframe(), []
+    while frame and frame is not user:
+        if (module := str(frame.f_globals.get("__name__")).split("."))[0] == "scipy":
+            entered.append(".".join([*module[:2], getattr(frame.f_locals.get("f"), "__name__", frame.f_code.co_name)]))
+        frame = frame.f_back
+    # Decorators stand between the user and the function, and have private names or private modules.
+    name = next((name for name in reversed(entered) if name in ALTERNATIVES or "._" not in name), None)
+    if name in ALTERNATIVES:
+        return f"{name} cannot be traced; use {ALTERNATIVES[name]}"
+    return f"{name or 'this function of SciPy'} cannot be traced; write it with NumPy's functions" if entered else None
 
 
 def definition_of(function: Any) -> Location:

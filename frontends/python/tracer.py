@@ -11,7 +11,7 @@ import numpy as np
 
 from tfc.dialects.core import Array, Size, TraceError, Value, i64
 from tfc.frontends.python import dispatch, integers
-from tfc.frontends.python.context import active, current, refuse, user_operation
+from tfc.frontends.python.context import active, current, refuse, scipy_complaint, user_operation
 
 NOT_DISPATCHED = (
     "NumPy does not hand `np.array([x, y])`, `table[index]` or `np.zeros((n, 3))` over to traced values: "
@@ -203,7 +203,7 @@ class Tracer:
         raise trace.refusal
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.concrete(AS_ARRAY), dtype)
+        return np.array(self.concrete(scipy_complaint() or AS_ARRAY), dtype)
 
     def __bool__(self) -> bool:
         return bool(self.concrete(AS_BOOL))

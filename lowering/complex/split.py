@@ -15,9 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from tfc.dialects import ad, batch, func, lists, scans, scf, tensor
+from tfc.dialects import ad, batch, func, linalg, lists, scans, scf, tensor
 from tfc.dialects.core import (
     Attrs,
+    Builder,
     CompileError,
     Function,
     ListType,
@@ -32,11 +33,10 @@ from tfc.dialects.core import (
     declared_type,
     product,
 )
+from tfc.lowering.complex.composites import Item, Twin, items_of, parts_of
 from tfc.lowering.complex.functions import FUNCTIONS
 from tfc.lowering.complex.pairs import Pair, magnitude, sign
 from tfc.lowering.expand import inline_calls
-
-Item = Value | Pair
 
 FORMULAS: dict[OpDef, Callable[..., Item]] = {
     **dict(FUNCTIONS.items()),
@@ -63,10 +63,7 @@ def split_complex(function: Function) -> Function:
     """Replaces complex values with pairs of real ones."""
     if not computes_complex(function):
         return function
-    function = inline_calls(function)
-    while any(map(_must_expand, function.body.walk())):
-        function = _Expander().function(function)
-    return _Splitter().function(function)
+    return _Splitter().function(inline_calls(function))
 
 
 def computes_complex(function: Function) -> bool:
@@ -88,23 +85,11 @@ def _is_partwise(op: Op) -> bool:
     return moves_data or op.definition in PARTWISE
 
 
-def _must_expand(op: Op) -> bool:
-    return op.definition.expand is not None and _is_complex(op) and not _is_partwise(op)
-
-
-class _Expander(Rewriter):
-    def rewrite(self, op: Op) -> Sequence[Value]:
-        if not (op.definition.expand and _must_expand(op)):
-            return self.copy(op)
-        results = op.definition.expand(*self.operands(op), **self.attrs(op))
-        return [results] if isinstance(results, Value) else results
-
-
 class _Splitter(Rewriter):
     """`values` has the real part of a complex value, and so gives its sizes."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, builder: Builder | None = None) -> None:
+        super().__init__(builder)
         self.imaginary: dict[Value, Value] = {}
 
     def function(self, old: Function, argument_types: Sequence[Type] | None = None) -> Function:
@@ -115,6 +100,8 @@ class _Splitter(Rewriter):
         return self.builder.finish(old.name, old.argument_names, old.result_names, [*map(_put_together, results)])
 
     def item(self, old: Value) -> Item:
+        if old.dtype.is_complex and (array := old.constant) is not None:
+            return Pair(self.builder.constant(np.array(array.real)), self.builder.constant(np.array(array.imag)))
         return Pair(self.value(old), self.imaginary[old]) if old.dtype.is_complex else self.value(old)
 
     def bind_items(self, old: Sequence[Value], new: Sequence[Item]) -> None:
@@ -141,8 +128,13 @@ class _Splitter(Rewriter):
             return self.builder.emit(definition, operands, attrs)
         if definition in (func.read_op, func.write_op):
             return [*map(_taken_apart, self.builder.emit(definition, [*map(_put_together, operands)], attrs))]
-        if (array := op.result.constant) is not None:
-            return [Pair(self.builder.constant(np.array(array.real)), self.builder.constant(np.array(array.imag)))]
+        if definition.is_constant:
+            return [self.item(op.result)]
+        if twin := TWINS.get(definition):
+            parts = self.builder.emit(twin.definition, parts_of(operands), attrs)
+            return items_of(parts, [result.dtype.is_complex for result in op.results])
+        if definition.expand and not _is_partwise(op):
+            return _apply(self.builder, partial(definition.expand, **attrs), operands)
         if definition in FORMULAS:
             stretch = partial(tensor.broadcast_to, shape=[*map(self.size, op.result.shape)])
             result = FORMULAS[definition](*operands)
@@ -184,6 +176,18 @@ class _Splitter(Rewriter):
         if op.definition is ad.grad_op:
             results[-len(operands) :] = _conjugates(results[-len(operands) :])
         return results
+
+
+def _apply(builder: Builder, function: Callable[..., Value | Sequence[Value]], items: Sequence[Item]) -> list[Item]:
+    """Builds a function of complex values, given their parts."""
+    with builder.nested() as scratch:
+        types = (TensorType(x.real.dtype.complex, x.real.shape) if isinstance(x, Pair) else x.type for x in items)
+        results = function(*map(builder.argument, types))
+        scratch.results = [results] if isinstance(results, Value) else list(results)
+    return _Splitter(builder).split_region(scratch, items)
+
+
+TWINS = {definition: Twin(definition, _apply) for definition in linalg.OPS}
 
 
 def _flat(items: Iterable[Item]) -> list[Value]:

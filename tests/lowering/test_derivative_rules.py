@@ -8,8 +8,8 @@ import pytest
 from support.gradients import build, check_gradients, lower
 from support.transforms import check_batching, check_modes_agree
 
-from tfc.dialects import ad, lists, tensor
-from tfc.dialects.core import REGISTRY, f64
+from tfc.dialects import ad, linalg, lists, signal, sorting, tensor
+from tfc.dialects.core import REGISTRY, c128, f64
 from tfc.driver.pipeline import REFERENCE
 
 RANDOM = np.random.default_rng(0)
@@ -45,7 +45,22 @@ def image(x):
     return tensor.expand_dims(x, 2)
 
 
+def system(solve, dtype):
+    def body(x, y):
+        a, b = (tensor.slice(each, starts=[0, 0], sizes=[2, 2]) for each in (x, y))
+        a, b = (tensor.complex(a, b), tensor.complex(b, a * a)) if dtype is c128 else (a, b)
+        return tensor.abs_(solve(a + linalg.identity_like(a), b))
+
+    return body
+
+
 CASES = [
+    ("linalg.solve", system(linalg.solve, f64)),
+    ("linalg.solve_split", system(linalg.solve, c128)),
+    ("linalg.solve_triangular", system(partial(linalg.solve_triangular, lower=False), f64)),
+    ("linalg.solve_triangular_split", system(partial(linalg.solve_triangular, lower=True, transposed=True), c128)),
+    ("signal.fft", lambda x, y: signal.from_half_spectrum(signal.spectrum(x * y, 1, 5), 0, 3)),
+    ("tensor.sort", lambda x, y: sorting.sort(x)[0] * y),
     ("tensor.root", lambda x, y: tensor.root(x * y)),
     ("tensor.select", lambda x, y: tensor.select(x > y, x * x, y)),
     ("tensor.expect", lambda x, y: tensor.expect(x, axis=0, size=3)),

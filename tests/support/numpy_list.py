@@ -16,8 +16,9 @@ MARKER = "<!-- tests/support/numpy_list.py writes what follows. -->\n"
 def current_page():
     functions = {public_name(function) for function in FUNCTIONS}
     groups = {
-        "Functions": {name[3:] for name in functions if name.startswith("np.") and not name.startswith("np.linalg.")},
+        "Functions": {name[3:] for name in functions if name.startswith("np.") and name.count(".") == 1},
         "`np.linalg`": {name.removeprefix("np.linalg.") for name in functions if name.startswith("np.linalg.")},
+        "`np.fft`": {name.removeprefix("np.fft.") for name in functions if name.startswith("np.fft.")},
         "Ufuncs": UFUNCS.keys() - SCIPY_SPECIAL.keys(),
         "`scipy.special`": SCIPY_SPECIAL.keys(),
         "Array methods and attributes": {name for name in dir(np.ndarray) if name in vars(Tracer) and name[0] != "_"},

@@ -1,0 +1,1 @@
+"""How the factorisations are computed: the expansions of the ops in the folder above."""

@@ -1,0 +1,193 @@
+"""The factorisations' backward errors on hard matrices, their agreement with SciPy, and their derivatives."""
+
+import itertools
+
+import numpy as np
+import pytest
+import scipy.linalg
+from support.factors import adjoint, assert_orthonormal, assert_small, hard_matrices, program, random, run
+
+import tfc
+
+F32, F64, C128 = np.float32, np.float64, np.complex128
+# Unrolled, across the lanes, and in blocks.
+SQUARES = [(1, F64), (3, F32), (4, C128), (7, F64), (35, F64)]
+RECTANGLES = [(3, 3, F64), (4, 2, C128), (5, 8, F32), (34, 33, F64)]
+
+
+def few(matrices):
+    """The reference runs large matrices one by one, so it gets only the ill-conditioned and the singular."""
+    return matrices[:2] if max(matrices.shape[1:]) > 16 else matrices
+
+
+def check_lu(a, packed, pivots):
+    (height, width), side = a.shape[-2:], min(a.shape[-2:])
+    swapped = a.copy()
+    for matrix, swaps in zip(swapped, pivots):
+        for row, other in enumerate(swaps):
+            matrix[[row, other]] = matrix[[other, row]]
+    lower = np.tril(packed[..., :side], -1) + np.eye(height, side, dtype=a.dtype)
+    assert abs(lower).max(initial=0) <= 1.5 and width == packed.shape[-1]
+    assert_small(lower @ np.triu(packed[:, :side]) - swapped, a)
+
+
+def check_qr(a, q, r):
+    assert_orthonormal(q)
+    assert_small(q @ r - a, a)
+    assert not np.tril(r, -1).any()
+
+
+def check_eigh(a, values, vectors):
+    assert_orthonormal(vectors)
+    assert_small(a @ vectors - vectors * values[:, None], values[:, None])
+    assert_small((values - [*map(scipy.linalg.eigvalsh, a)])[:, None], values[:, None])
+    assert (np.diff(values) >= 0).all()
+
+
+def check_svd(a, lefts, values, rights):
+    side = values.shape[-1]
+    assert_orthonormal(lefts)
+    assert_orthonormal(adjoint(rights))
+    assert_small(lefts[..., :side] * values[:, None] @ rights[:, :side] - a, values[:, None])
+    assert_small((values - [*map(scipy.linalg.svdvals, a)])[:, None], values[:, None])
+    assert (np.diff(values) <= 0).all() and (values >= 0).all()
+
+
+@pytest.mark.parametrize(("height", "width", "dtype"), RECTANGLES)
+def test_lu_and_qr(height, width, dtype):
+    a = few(hard_matrices(height, width, dtype))
+    check_lu(a, *run(tfc.linalg.lu_factor, a))
+    check_qr(a, *run(lambda a: np.linalg.qr(a, "complete"), a))
+    plain, tolerance = random((height, width), dtype), 1000 * np.finfo(dtype).eps
+    found = run(lambda a: (*tfc.linalg.lu_factor(a), *np.linalg.qr(a)), plain)
+    for got, wanted in zip(found, (*scipy.linalg.lu_factor(plain), *np.linalg.qr(plain))):
+        np.testing.assert_allclose(got, wanted, atol=tolerance)
+
+
+@pytest.mark.parametrize(("size", "dtype"), SQUARES)
+def test_solves_and_cholesky(size, dtype):
+    a, b = hard_matrices(size, size, dtype)[[0, 2, 3, 9]], random((4, size, 2), dtype)
+    a += np.finfo(dtype).eps * 16 * np.eye(size, dtype=dtype)
+    x = run(np.linalg.solve, a, b)
+    assert_small(a @ x - b, abs(a) @ abs(x))
+    for lower, trans in [(True, "N"), (False, "N"), (True, "C")]:
+        x = run(lambda a, b: tfc.linalg.solve_triangular(a, b, trans, lower), a, b)  # noqa: B023
+        used = np.tril(a) if lower else np.triu(a)
+        used = adjoint(used) if trans == "C" else used
+        assert_small(used @ x - b, abs(used) @ abs(x))
+    definite = hard_matrices(size, size, dtype, True)[[0, 1, 2, 6]] + 16 * size * np.finfo(dtype).eps * np.eye(
+        size, dtype=dtype
+    )
+    factor = run(np.linalg.cholesky, np.where(np.tri(size, dtype=bool), definite, np.nan))
+    assert_small(factor @ adjoint(factor) - definite, definite)
+    assert not np.triu(factor, 1).any()
+
+
+@pytest.mark.parametrize(("size", "dtype"), [(1, F64), (2, F32), (5, C128), (8, F64), (34, F64)])
+def test_eigh(size, dtype):
+    a = few(hard_matrices(size, size, dtype, hermitian=True))
+    check_eigh(a, *run(np.linalg.eigh, np.tril(a)))
+
+
+@pytest.mark.parametrize(("height", "width", "dtype"), RECTANGLES)
+def test_svd(height, width, dtype):
+    a = few(hard_matrices(height, width, dtype))
+    check_svd(a, *run(np.linalg.svd, a))
+
+
+def test_one_native_program_serves_every_size():
+    def factorise(a, symmetric):
+        return (*tfc.linalg.lu_factor(a), *np.linalg.svd(a, full_matrices=False), *np.linalg.eigh(symmetric))
+
+    compiled = program(factorise, np.ones((1, 1, 1)), np.ones((1, 1, 1)), symbolic=True, backend="llvm")
+    for height, width in [(1, 1), (2, 3), (8, 8), (21, 21), (64, 64), (40, 97), (130, 65)]:
+        a, symmetric = hard_matrices(height, width), hard_matrices(width, width, hermitian=True)
+        found = compiled(a, symmetric)
+        check_lu(a, *found[:2])
+        check_svd(a, *found[2:5])
+        check_eigh(symmetric, *found[5:])
+    shapes = [x.shape for x in compiled(np.ones((2, 3, 0)), np.ones((0, 0, 0)))]
+    assert shapes == [(2, 3, 0), (2, 0), (2, 3, 0), (2, 0), (2, 0, 0), (0, 0), (0, 0, 0)]
+    assert all(np.isnan(x).all() for x in compiled(np.full((1, 3, 3), np.inf), np.full((1, 3, 3), np.nan))[2:])
+
+
+def test_vectors_have_one_sign_whichever_method_finds_them():
+    def vectors(a):
+        return np.linalg.eigh(a)[1], *np.linalg.svd(a[:, :3])
+
+    a = scipy.linalg.toeplitz([2.0, -1, 0, 0.25])
+    for fixed, general in zip(run(vectors, a), run(vectors, a, symbolic=True)):
+        np.testing.assert_allclose(fixed, general, atol=1e-13)
+
+
+def test_failures():
+    with pytest.raises(tfc.RunError, match="singular"):
+        run(np.linalg.inv, np.array([[1.0, 2], [2, 4]]))
+    pair = np.array([np.eye(5), np.ones((5, 5))])
+    with pytest.raises(tfc.RunError, match="not positive definite"):
+        run(np.linalg.cholesky, pair)
+    np.testing.assert_array_equal(tfc.linalg.cholesky(pair), [np.eye(5), np.triu(np.full((5, 5), np.nan))])
+
+
+def assert_slopes(function, a, orders=2):
+    """Holds each derivative against finite differences of the one below, along a random direction."""
+
+    def scalar(x):
+        results = function(x)
+        parts = results if isinstance(results, tuple) else [results]
+        return sum(np.sum(np.sin(np.real(y * random(y.shape, y.dtype, 1)))) for y in parts if y.dtype.kind in "fc")
+
+    direction = random(a.shape, a.dtype, 2)
+    values = [scalar]
+    for _ in range(orders):
+        values.append(lambda x, below=values[-1]: np.real(np.sum(tfc.grad(below)(x) * direction)))
+    for below, above in itertools.pairwise(program(value, a) for value in values):
+        estimate = (below(a + 1e-6 * direction) - below(a - 1e-6 * direction)) / 2e-6
+        np.testing.assert_allclose(above(a), estimate, rtol=2e-5, atol=1e-7, equal_nan=False)
+
+
+def definite(a):
+    return a + 9 * np.eye(a.shape[0])
+
+
+DERIVATIVES = {
+    "solve": (lambda a: np.linalg.solve(definite(a), a[:, :2]), (3, 3)),
+    "slogdet": (lambda a: tuple(np.linalg.slogdet(a)), (3, 3)),
+    "det": (np.linalg.det, (2, 2)),
+    "triangular": (lambda a: tfc.linalg.solve_triangular(a, a[0], "T", unit_diagonal=True), (3, 3)),
+    "cholesky": (lambda a: np.linalg.cholesky(definite(a)), (3, 3)),
+    "tall lu": (tfc.linalg.lu_factor, (3, 2)),
+    "wide lu": (tfc.linalg.lu_factor, (2, 3)),
+    "complete qr": (lambda a: tuple(np.linalg.qr(a, "complete")), (4, 2)),
+    "wide qr": (lambda a: tuple(np.linalg.qr(a)), (2, 3)),
+    "eigh": (lambda a: tuple(np.linalg.eigh(a)), (3, 3)),
+    "tall svd": (lambda a: tuple(np.linalg.svd(a)), (3, 2)),
+    "wide svd": (lambda a: tuple(np.linalg.svd(a, full_matrices=False)), (2, 3)),
+    "pinv": (np.linalg.pinv, (2, 3)),
+    "lstsq": (lambda a: np.linalg.lstsq(a[:, :2], a[:, 2])[0], (4, 3)),
+    "expm": (lambda a: tfc.linalg.expm(3 * a) / 20, (2, 2)),
+}
+
+
+@pytest.mark.parametrize("name", DERIVATIVES)
+def test_derivatives(name):
+    function, shape = DERIVATIVES[name]
+    assert_slopes(function, random(shape))
+
+
+@pytest.mark.parametrize("name", ["solve", "slogdet", "det", "cholesky", "complete qr", "eigh", "wide svd"])
+def test_complex_derivatives(name):
+    function, shape = DERIVATIVES[name]
+    assert_slopes(function, random(shape, C128), orders=1)
+
+
+def test_derivatives_at_singular_and_repeated_values():
+    gradient = run(tfc.grad(np.linalg.det), np.array([[0.0, 1], [0, 3]]))
+    np.testing.assert_array_equal(gradient, [[3, 0], [-1, 0]])
+    singular = np.array(
+        [np.zeros((3, 3)), np.ones((3, 3)), np.arange(1.0, 10).reshape(3, 3), np.eye(3, k=1), np.eye(3)]
+    )
+    assert_slopes(np.linalg.det, singular)
+    assert_slopes(np.linalg.pinv, np.eye(3, 2))
+    assert_slopes(lambda a: np.linalg.eigh(a)[1][:, -1], np.diag([0.0, 0, 1]), orders=1)
+    np.testing.assert_array_equal(run(tfc.grad(lambda x: np.linalg.norm(x) ** 2), np.zeros(3)), np.zeros(3))
