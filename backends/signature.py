@@ -70,3 +70,6 @@ class Executable(Protocol):
     def get_variable(self, name: str) -> Array: ...
 
     def set_variable(self, name: str, value: Array) -> None: ...
+
+    def trim(self) -> None:
+        """Gives back the memory that is kept for later calls."""

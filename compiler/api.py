@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from tfc import textir
+from tfc.backends.forking import no_fork
 from tfc.backends.numpy.executable import NumpyExecutable
 from tfc.backends.signature import Executable
 from tfc.dialects import core
@@ -116,7 +117,8 @@ def load_compiled(path: str | os.PathLike[str], *, threads: int | None = None, s
 def _build(module: Module, backend: str, entry: str, threads: int, cpu: str | None) -> Executable:
     if backend == "numpy":
         return NumpyExecutable(run_passes(module, REFERENCE, entry), entry)
-    from tfc.driver.native import compile_native
+    with no_fork:
+        from tfc.driver.native import compile_native
 
     return compile_native(module, entry, threads, cpu)
 
@@ -131,7 +133,8 @@ class _CompiledFile:
         return _CompiledFile, (None, self.contents, self.threads)
 
     def __call__(self) -> Executable:
-        from tfc.driver import native
+        with no_fork:
+            from tfc.driver import native
 
         if self.path:
             return native.load_compiled(self.path, self.threads)

@@ -71,6 +71,10 @@ class Program:
             raise refuse(f"{', '.join(missing)} {'is' if len(missing) == 1 else 'are'} missing")
         return [given[position] for position in range(len(given))]
 
+    def trim(self) -> None:
+        """Gives back the memory that the program keeps for later calls. Results and variables stay as they are."""
+        self._executable.trim()
+
     def to_module(self) -> Module:
         """The module that this program was compiled from, with its variables as they stand: `str` of it saves them."""
         if self._module is None:

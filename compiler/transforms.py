@@ -22,6 +22,7 @@ from tfc.frontends.python.operands import listed, traced
 from tfc.frontends.python.tracer import Tracer
 from tfc.frontends.python.transforms import gradients, jacobians, mapping, products, rules
 from tfc.jit.calls import check_names
+from tfc.lowering.autodiff import gradient_function
 from tfc.program import Program
 
 Arguments = ParamSpec("Arguments")
@@ -120,8 +121,6 @@ def _by_kind(
 def _grad_module(
     module: Module, of: str | None = None, wrt: Names | None = None, *, remat: bool = False, entry: str | None = None
 ) -> Module:
-    from tfc.lowering.autodiff import gradient_function
-
     function = module.entry(entry)
     if of is not None:
         api.require(of, str, "`of` is the name of one result")

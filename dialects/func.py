@@ -116,5 +116,9 @@ def write(variable: str, value: Value) -> None:
     value.builder.emit(write_op, [value], {"variable": variable})
 
 
+def writes_variables(function: Function) -> bool:
+    return any(op.definition is write_op for op in function.body.ops)
+
+
 def inline(builder: Builder, callee: Function, arguments: Sequence[Value]) -> list[Value]:
     return Rewriter(builder).inline(callee.body, *arguments)

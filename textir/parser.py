@@ -9,6 +9,7 @@ import numpy as np
 from lark import Token
 
 from tfc.dialects.core import Array, Function, Module, ParseError, TensorType, VerifyError, suggest, verify
+from tfc.dialects.core.float_mode import in_default_float_mode
 from tfc.textir.functions import FunctionBuilder
 from tfc.textir.literals import Literals
 from tfc.textir.reader import Item, read
@@ -24,6 +25,7 @@ MAX_VARIABLE_GROWTH = 2**28
 """How many bytes of variables a file may ask for beyond its own length."""
 
 
+@in_default_float_mode
 def parse(text: str, filename: str = "<text>") -> Module:
     """Parses and verifies text IR. `filename` is what errors call the text."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

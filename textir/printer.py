@@ -23,6 +23,7 @@ from tfc.dialects.core import (
     Value,
     i32,
 )
+from tfc.dialects.core.float_mode import in_default_float_mode
 from tfc.dialects.core.sizes import spell
 from tfc.dialects.core.types import type_of
 from tfc.textir.functions import FAILS, RETURN
@@ -37,6 +38,7 @@ class Line(NamedTuple):
     op: Op | None = None
 
 
+@in_default_float_mode
 def print_module(module: Module, data: bool = True) -> str:
     """The module as text. Without `data`, large constants are left out, and the text is only for reading."""
     return "".join(f"{line.text}\n" for line in print_lines(module, data))

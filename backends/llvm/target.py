@@ -7,7 +7,12 @@ from dataclasses import dataclass
 
 import llvmlite.binding as llvm
 
+from tfc.backends import forking
+from tfc.backends.llvm.features import CPUID_BITS, OPTIONS, host_features
 from tfc.dialects.core import CompileError, suggest
+
+# llvmlite lets one thread at a time into LLVM. A child must inherit neither its lock held nor LLVM half way through.
+forking.hold_during_fork(llvm.ffi.lib._lock._lock)
 
 
 @dataclass(frozen=True)
@@ -38,36 +43,10 @@ TRIPLES = {
 ARCHITECTURES = {"x86_64": "x86_64", "amd64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}
 SYSTEMS = {"linux": "linux", "windows": "windows", "mingw": "windows", "macos": "macos", "darwin": "macos"}
 
-BASIC, EXTENDED, STRUCTURED, EBX = 1, 0x80000001, 7, 32
-FEATURE_BITS = {
-    "sse3": (BASIC, 0),
-    "ssse3": (BASIC, 9),
-    "cx16": (BASIC, 13),
-    "sse4.1": (BASIC, 19),
-    "sse4.2": (BASIC, 20),
-    "popcnt": (BASIC, 23),
-    "sahf": (EXTENDED, 0),
-    "fma": (BASIC, 12),
-    "movbe": (BASIC, 22),
-    "xsave": (BASIC, 27),
-    "avx": (BASIC, 28),
-    "f16c": (BASIC, 29),
-    "lzcnt": (EXTENDED, 5),
-    "bmi": (STRUCTURED, EBX + 3),
-    "avx2": (STRUCTURED, EBX + 5),
-    "bmi2": (STRUCTURED, EBX + 8),
-    "avx512f": (STRUCTURED, EBX + 16),
-    "avx512dq": (STRUCTURED, EBX + 17),
-    "avx512cd": (STRUCTURED, EBX + 28),
-    "avx512bw": (STRUCTURED, EBX + 30),
-    "avx512vl": (STRUCTURED, EBX + 31),
-}
-"""The leaf of CPUID, and the bit of EBX:ECX, that shows each x86 feature; in the order that the levels add them."""
-
 
 @dataclass(frozen=True)
 class Level:
-    """A set of instructions. Code for a named CPU is tuned for it, but keeps to its level, which is easy to check."""
+    """A set of instructions. Code for a named CPU is tuned for it, and keeps to its level and its `OPTIONS`."""
 
     cpu: str
     alias: str
@@ -77,7 +56,7 @@ class Level:
 
 
 def _level(cpu: str, alias: str, isa: InstructionSet, last_feature: str, models: str) -> Level:
-    features = tuple(FEATURE_BITS)
+    features = tuple(CPUID_BITS)
     count = features.index(last_feature) + 1 if last_feature else 0
     return Level(cpu, alias, isa, features[:count], tuple(models.split()))
 
@@ -129,6 +108,13 @@ class Target:
     features: str
     isa: InstructionSet
     tune: str = "generic"
+    options: tuple[str, ...] = ()
+    """The features that it has beyond its level, `cpu`."""
+
+    @property
+    def instructions(self) -> str:
+        """All that a machine needs to run the code, as `cpu=` spells it."""
+        return "+".join([self.cpu, *self.options])
 
     @property
     def platform(self) -> str:
@@ -143,6 +129,7 @@ class Target:
         return self.platform.split("-")[1]
 
     def has(self, feature: str) -> bool:
+        """Whether code may use a feature, by LLVM's name for it: one of its level's, or an option."""
         return f"+{feature}" in self.features.split(",")
 
 
@@ -154,35 +141,47 @@ def find_target(target: str | None = None, cpu: str | None = None) -> Target:
         cpu = "native" if platform == host_platform() else FOREIGN_CPUS[architecture]
     levels = LEVELS[architecture]
     named = {name: level for level in levels for name in (level.alias, level.cpu, *level.models)}
-    if cpu == "native" and host_platform().startswith(architecture):
-        level, cpu = _host_levels()[-1], llvm.get_host_cpu_name()
-    elif isinstance(cpu, str) and cpu in named:
-        level = named[cpu]
+    model, *asked = str(cpu).split("+")
+    if model == "native" and host_platform().startswith(architecture):
+        level, model, present = _host_levels()[-1], llvm.get_host_cpu_name(), host_features(host_platform())
+    elif model in named:
+        level, present = named[model], {name for name, option in OPTIONS.items() if model in option.models.split()}
     else:
-        hint = suggest(str(cpu), named) or f"; choose among {', '.join(level.alias for level in levels)}"
+        hint = suggest(model, named) or f"; choose among {', '.join(level.alias for level in levels)}"
         raise CompileError(f"unknown CPU {cpu!r} for {architecture}{hint}")
-    features = ",".join(f"+{feature}" for feature in level.features)
-    return Target(TRIPLES[platform], level.cpu, features, level.isa, cpu if cpu in level.models else "generic")
+    allowed = [name for name, option in OPTIONS.items() if level.alias in option.levels]
+    for name in asked:
+        if name not in (*allowed, *level.features):
+            hint = f"; it may add {', '.join(allowed)}" if allowed else ""
+            raise CompileError(f"{name!r} is not a feature that {level.alias} can add{hint}")
+    options = tuple(name for name in allowed if name in present or name in asked)
+    features = ",".join(f"+{feature}" for feature in (*level.features, *options))
+    tune = model if model in level.models else "generic"
+    return Target(TRIPLES[platform], level.cpu, features, level.isa, tune, options)
 
 
 def runnable_target(cpu: str | None = None) -> Target:
     target = find_target(cpu=cpu)
-    if reason := why_not_here(target.platform, target.cpu):
+    if reason := why_not_here(target.platform, target.instructions):
         raise CompileError(f"cpu={cpu!r} {reason}")
     return target
 
 
 def host_cpus() -> list[str]:
     """A `cpu=` name for each instruction set that this machine can run, the best first."""
-    return list(dict.fromkeys(level.isa.name for level in reversed(_host_levels())))
+    names, best = [level.isa.name for level in reversed(_host_levels())], find_target()
+    return list(dict.fromkeys(["+".join([_host_levels()[-1].alias, *best.options])] * bool(best.options) + names))
 
 
-def why_not_here(platform: str, cpu: str) -> str | None:
-    """What stops this machine from running code for that platform and level of CPU, if anything does."""
+def why_not_here(platform: str, instructions: str) -> str | None:
+    """What stops this machine from running code for that platform and those instructions, if anything does."""
+    cpu, *options = instructions.split("+")
     if platform != host_platform():
         return f"is for {platform}, but this machine is {host_platform()}"
     if cpu not in (level.cpu for level in _host_levels()):
         return f"needs the instructions of {cpu}, but this CPU has only those of {_host_levels()[-1].cpu}"
+    if lacking := [name for name in options if name not in host_features(platform)]:
+        return f"needs the instructions of {' and '.join(lacking)}, which this CPU lacks"
     return None
 
 
@@ -194,8 +193,7 @@ def host_platform() -> str:
 @functools.cache
 def _host_levels() -> list[Level]:
     levels = LEVELS[host_platform().split("-")[0]]
-    present = llvm.get_host_cpu_features() if len(levels) > 1 else {}
-    return [level for level in levels if all(map(present.get, level.features))]
+    return [level for level in levels if host_features(host_platform()).issuperset(level.features)]
 
 
 def _platform(triple: str) -> str:

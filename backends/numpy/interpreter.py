@@ -10,6 +10,7 @@ import numpy as np
 
 from tfc.dialects import func, kernel, scf
 from tfc.dialects.core import NOWHERE, Array, CompileError, Function, Op, OpDef, Region, RunError, Size, Symbol, Value
+from tfc.dialects.core.float_mode import in_default_float_mode
 from tfc.dialects.core.ir import map_attribute
 from tfc.dialects.core.sizes import substitute
 from tfc.dialects.core.types import MAX_ELEMENTS
@@ -17,6 +18,7 @@ from tfc.dialects.tensor.indexing import write_at
 from tfc.dialects.tensor.reductions import reduce_array
 
 
+@in_default_float_mode
 def interpret(function: Function, arguments: Sequence[Array], variables: MutableMapping[str, Array]) -> list[Array]:
     """Calls a function that has no gradients or composite ops left. On success, `variables` takes its writes."""
     interpreter = Interpreter(variables)

@@ -10,10 +10,12 @@ import numpy as np
 from tfc.backends.signature import Parameter
 from tfc.dialects.core import ArgumentError, Array
 from tfc.dialects.core.diagnostics import OWN_ARITHMETIC, has_own_arithmetic, kind_of
+from tfc.dialects.core.float_mode import in_default_float_mode
 
 _KINDS = {"f": "floats", "i": "integers", "u": "integers", "b": "bools", "c": "complex numbers", "U": "text"}
 
 
+@in_default_float_mode
 def convert(given: Any, parameter: Parameter, role: str = "argument") -> Array:
     """Floats convert to float and complex types, complex numbers to complex ones, and integers that fit to any."""
     # Most scalars are Python numbers, whose range is quicker to check here than in NumPy.

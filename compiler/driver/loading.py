@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from tfc import textir
+from tfc.backends.forking import no_fork
 from tfc.backends.numpy import interpret
 from tfc.dialects import func
 from tfc.dialects.core import ArgumentError, Array, Function, LoadError, Module, verify
 from tfc.dialects.core.diagnostics import kind_of
+from tfc.dialects.core.float_mode import in_default_float_mode
 from tfc.driver.files import OBJECTS, SHARED_LIBRARIES, STATIC_LIBRARIES, decode, missing, read_bytes
 from tfc.driver.pipeline import REFERENCE, run_passes
 from tfc.driver.selection import select
@@ -22,11 +24,13 @@ Names: TypeAlias = str | Iterable[str]
 def is_tensorflow(path: Path) -> bool:
     if path.suffix.lower() == ".ir":
         return False
-    from tfc.frontends.tensorflow.formats.models import SUFFIXES
+    with no_fork:
+        from tfc.frontends.tensorflow.formats.models import SUFFIXES
 
     return path.suffix.lower() in SUFFIXES or os.path.isdir(path)
 
 
+@in_default_float_mode
 def load_module(
     path: Path,
     *,
@@ -65,7 +69,8 @@ def load_module(
 
 
 def _import(path: Path, init: Names | None = None, targets: Names | None = None, **options: Any) -> Module:
-    from tfc.frontends.tensorflow import import_model
+    with no_fork:
+        from tfc.frontends.tensorflow import import_model
 
     init, targets = (None if names is None else as_names(names) for names in (init, targets))
     return import_model(path, init=init, targets=targets, run=run_for_variables, **options)

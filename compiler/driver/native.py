@@ -8,10 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tfc.backends.forking import no_fork
 from tfc.backends.llvm.host.executable import NativeExecutable
 from tfc.backends.llvm.target import Target, runnable_target
 from tfc.backends.signature import Executable, Signature
 from tfc.dialects.core import CompileError, LoadError, Location, Module, VerifyError
+from tfc.dialects.core.float_mode import in_default_float_mode
+from tfc.dialects.func import writes_variables
 from tfc.driver import cache, pipeline
 from tfc.driver.files import read_bytes
 from tfc.driver.speculative import SpeculativeExecutable
@@ -31,7 +34,8 @@ def compile_native(
         return assemble(version, function.name, target, guard_pages=guard_pages).image()
 
     def usual_image() -> bytes:
-        from tfc.lowering.speculate import assume_no_stretch
+        with no_fork:
+            from tfc.lowering.speculate import assume_no_stretch
 
         # The assumption may contradict a size in a branch that such calls never take.
         with contextlib.suppress(VerifyError, CompileError):
@@ -45,9 +49,12 @@ def compile_native(
     signature, usual = Signature.of(module, function), load("usual", usual_image)
     if usual.signature.arguments == signature.arguments:
         return usual
-    return SpeculativeExecutable(signature, usual, lambda: load("general", lambda: image_of(module)))
+    return SpeculativeExecutable(
+        signature, usual, lambda: load("general", lambda: image_of(module)), writes_variables(function)
+    )
 
 
+@in_default_float_mode
 def _through_cache(key: str, build: Callable[[], bytes], threads: int | None) -> Executable:
     if image := cache.read(key):
         with contextlib.suppress(LoadError):
@@ -65,10 +72,12 @@ def load_compiled(path: str | os.PathLike[str], threads: int | None = None) -> E
         raise LoadError(error.message, Location(os.fspath(path))) from None
 
 
+@in_default_float_mode
 def assemble(
     module: Module, entry: str | None, target: Target, prefix: str = "tfc", guard_pages: bool = False
 ) -> Assembly:
     # Imported here, since a process that finds its object in the cache does not need it.
-    from tfc.backends.llvm.build import generate
+    with no_fork:
+        from tfc.backends.llvm.build import generate
 
     return generate(pipeline.run_passes(module, pipeline.NATIVE, entry), target, prefix, guard_pages)

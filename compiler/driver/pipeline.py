@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from tfc.dialects import func
 from tfc.dialects.core import CompileError, Function, Module, VerifyError, suggest, verify
+from tfc.dialects.core.float_mode import in_default_float_mode
 from tfc.lowering import loops, scalar
 from tfc.lowering.autodiff import differentiate, push_tangents
 from tfc.lowering.batching import batch_lanes
@@ -80,6 +81,7 @@ def stages(
         yield name, module
 
 
+@in_default_float_mode
 def run_passes(module: Module, names: Sequence[str], entry: str | None = None) -> Module:
     for _, result in stages(module, names, entry):
         module = result

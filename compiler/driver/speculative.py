@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Callable, Sequence
-from functools import cache
 
 from tfc.backends.forking import after_fork
 from tfc.backends.signature import Executable, Signature
@@ -13,23 +12,32 @@ from tfc.dialects.core import ArgumentError, Array
 
 
 class SpeculativeExecutable:
-    """The sizes alone choose the version, so what was called before changes no bit of a result."""
+    """The sizes alone choose the version, so what was called before changes no bit of a result.
 
-    def __init__(self, signature: Signature, usual: Executable, compile_general: Callable[[], Executable]) -> None:
+    If calls write variables, they take turns, and the variables move to the version that runs. If not, each version
+    is told of every value that is set.
+    """
+
+    def __init__(
+        self, signature: Signature, usual: Executable, compile_general: Callable[[], Executable], writes: bool
+    ) -> None:
         self.signature = signature
-        self._usual = usual
-        self._general = cache(compile_general)
-        self._holder = usual  # The version that has the current values of the variables.
-        self._turn = threading.RLock()
-        after_fork(self._recover_from_fork)
+        self._versions, self._compile_general, self._writes = [usual], compile_general, writes
+        self._holder = usual  # A version that has the current values of the variables.
+        self._assigned: set[str] = set()
+        self._renew_lock()
+        after_fork(self._renew_lock)
 
     def run(self, arguments: Sequence[Array]) -> list[Array]:
-        if self.signature.variables:
+        if self._writes:
             with self._turn:
-                self._hand_variables_to(self._choose(arguments))
-                return self._holder.run(arguments)
+                version = self._choose(arguments)
+                for variable in self.signature.variables if version is not self._holder else ():
+                    version.set_variable(variable.name, self._holder.get_variable(variable.name))
+                self._holder = version
+                return version.run(arguments)
         try:
-            return self._usual.run(arguments)
+            return self._holder.run(arguments)
         except ArgumentError:
             pass
         return self._choose(arguments).run(arguments)
@@ -40,21 +48,26 @@ class SpeculativeExecutable:
 
     def set_variable(self, name: str, value: Array) -> None:
         with self._turn:
-            self._holder.set_variable(name, value)
+            self._assigned.add(name)
+            for version in [self._holder] if self._writes else self._versions:
+                version.set_variable(name, value)
+
+    def trim(self) -> None:
+        for version in self._versions:
+            version.trim()
 
     def _choose(self, arguments: Sequence[Array]) -> Executable:
         with contextlib.suppress(ArgumentError):
-            self._usual.signature.check_sizes(arguments)
-            return self._usual
+            self._versions[0].signature.check_sizes(arguments)
+            return self._versions[0]
         self.signature.check_sizes(arguments)
-        return self._general()
+        if len(self._versions) == 1:
+            general = self._compile_general()
+            with self._turn:
+                for name in self._assigned:
+                    general.set_variable(name, self._holder.get_variable(name))
+                self._versions[1:] = [general]
+        return self._versions[1]
 
-    def _hand_variables_to(self, version: Executable) -> None:
-        if version is not self._holder:
-            for variable in self.signature.variables:
-                version.set_variable(variable.name, self._holder.get_variable(variable.name))
-            self._holder = version
-
-    def _recover_from_fork(self) -> None:
-        """A thread that had the turn does not exist in the child."""
+    def _renew_lock(self) -> None:
         self._turn = threading.RLock()

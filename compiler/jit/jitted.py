@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from tfc import api
+from tfc.backends.forking import after_fork
 from tfc.backends.signature import Parameter
 from tfc.dialects.core import Array, DType, Module, RunError, parse_type
 from tfc.driver.pipeline import run_passes
@@ -95,6 +96,10 @@ class Jitted:
         self._forms: dict[object, Form] = {}
         self._specialisers: dict[object, SizeSpecialiser[Compiled]] = {}
         self._remembered: dict[object, Compiled] = {}
+        self._renew_lock()
+        after_fork(self._renew_lock)
+
+    def _renew_lock(self) -> None:
         self._lock = threading.RLock()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:

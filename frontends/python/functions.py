@@ -9,6 +9,7 @@ from typing import Any
 
 from tfc.dialects.core import ArgumentError, Module, TensorType, TraceError
 from tfc.dialects.core.diagnostics import kind_of
+from tfc.dialects.core.float_mode import in_default_float_mode
 from tfc.frontends.python import trees
 from tfc.frontends.python.context import Trace, definition_of, here, refuse, user_operation
 from tfc.frontends.python.operands import lift
@@ -63,6 +64,7 @@ class Traced:
         return trees.unflatten(self.structure, results if type(results) is tuple else [results])
 
 
+@in_default_float_mode
 def trace_function(
     trace: Trace,
     function: Callable[..., Any],

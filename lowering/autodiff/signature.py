@@ -7,10 +7,12 @@ from functools import partial
 
 from tfc.dialects import ad, func, tensor
 from tfc.dialects.core import UNKNOWN, Function, GradientError, Rewriter, Type, Value, declared_type, suggest
+from tfc.dialects.core.float_mode import in_default_float_mode
 from tfc.dialects.core.sizes import is_spelt
 from tfc.dialects.core.types import map_sizes
 
 
+@in_default_float_mode
 def gradient_function(
     function: Function, of: str | None = None, wrt: Sequence[str] | None = None, remat: bool = False
 ) -> Function:
@@ -23,6 +25,7 @@ def gradient_function(
     return copier.finish(results, list(copier.chosen), function.argument_names)
 
 
+@in_default_float_mode
 def tangent_function(function: Function, of: Sequence[str] | None = None, wrt: Sequence[str] | None = None) -> Function:
     """The function with an argument `d_<name>` after its own for each name in `wrt`, and likewise a result for `of`.
 

@@ -1,9 +1,11 @@
 """The generated runtime, under hand-written bodies."""
 
 import gc
+import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from support.bodies import Body, fail
 from support.processes import linux_only, resident_bytes, run_python, thread_count
 
 from tfc.backends.llvm.code import Code, Unit
+from tfc.backends.llvm.runtime import quota
 from tfc.backends.llvm.runtime.layout import Block
 from tfc.dialects.core import CompileError, RunError
 
@@ -127,6 +130,58 @@ def test_threads_start_late_and_end_with_the_program():
     assert started > before
     del program
     assert thread_count() <= started - 2  # The last that was joined may linger in /proc.
+
+
+@linux_only
+def test_pool_threads_leave_signals_to_the_callers():
+    def blocked(thread):
+        mask = int(Path(f"/proc/self/task/{thread}/status").read_text().partition("SigBlk:")[2].split()[0], 16)
+        return [number for number in (signal.SIGINT, signal.SIGTERM, signal.SIGSEGV) if mask >> number - 1 & 1]
+
+    before, program = set(os.listdir("/proc/self/task")), counting(2)
+    call(program, [1, 2], 1)
+    (thread,) = set(os.listdir("/proc/self/task")) - before
+    while signal.SIGSEGV in blocked(thread):  # A thread starts with everything blocked.
+        os.sched_yield()
+    assert blocked(thread) == [signal.SIGINT, signal.SIGTERM] and blocked(threading.get_native_id()) == []
+
+
+def reporting(report, threads):
+    body = Body()
+    body.store(report(body), body.result())
+    return body.load_program(threads)
+
+
+def test_the_most_threads_allowed_are_all_there():
+    assert call(reporting(lambda body: body.call("i64", "@rt.threads", body.worker), 1024), [0])[0] == 1024
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("membership", "files", "cores"),
+    [
+        ("0::/a/b\n", {"a/b/cpu.max": "max 100000\n", "a/cpu.max": "250000 100000\n", "cpu.max": "9000 1000\n"}, 3),
+        ("0::/\n", {"cpu.max": "10000 100000\n"}, 1),
+        ("0::/\n", {"cpu.max": "max 100000\n"}, quota.UNLIMITED),
+        (
+            "5:cpuset:/x\n4:cpu,cpuacct:/docker/1\n0::/\n",
+            {"cpu/cpu.cfs_quota_us": "200000\n", "cpu/cpu.cfs_period_us": "50000\n"},
+            4,
+        ),
+        ("1:cpu:/\n", {"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, quota.UNLIMITED),
+    ],
+)
+def test_the_default_number_of_threads_keeps_to_a_cpu_quota(membership, files, cores, tmp_path, monkeypatch):
+    for name, text in {"membership": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(quota, "MEMBERSHIP", str(tmp_path / "membership"))
+    monkeypatch.setattr(quota, "MOUNT", str(tmp_path))
+    body = Body()
+    y = body.result()
+    body.store(quota.cpu_quota(body), y)
+    body.store(body.call("i64", "@rt.threads", body.worker), body.offset(y, "i64", 1))
+    assert call(body.load_program(0), [0, 0]).tolist() == [cores, min(cores, len(os.sched_getaffinity(0)))]
 
 
 def test_invalid_text_is_an_error():

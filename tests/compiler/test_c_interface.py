@@ -2,10 +2,11 @@
 
 import shutil
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.c import EXAMPLE, HOST, Machine, each_machine, run, tfc_compile
+from support.c import AARCH64, EXAMPLE, HOST, Machine, each_machine, run, tfc_compile
 
 import tfc
 
@@ -262,13 +263,71 @@ def test_steady_calls_allocate_nothing(tmp_path):
 @pytest.mark.toolchain
 @pytest.mark.parametrize(
     ("compiled_for", "emulated", "runs"),
-    [("avx2", "Nehalem", False), ("avx512", "Haswell", False), ("avx2", "Haswell", True), ("sse2", "qemu64", True)],
+    [
+        ("avx2", "Nehalem", False),
+        ("avx512", "Haswell", False),
+        ("avx2", "Haswell", True),
+        ("sse2", "qemu64", True),
+        ("avx2+avxvnni", "Haswell", False),
+        ("sse4.2+f16c", "IvyBridge", True),
+        ("sse4.2+f16c", "SandyBridge", False),
+    ],
 )
 def test_an_older_cpu_gets_an_error(tmp_path, compiled_for, emulated, runs):
     machine = Machine(("--cpu", compiled_for), runner=("qemu-x86_64", "-cpu", emulated))
     build(tmp_path, NEWTON, "graph.o", machine)
     printed = machine.run(tmp_path, NEWTON_CALLER, "graph.o")
     assert printed.startswith("3.000 0.250" if runs else "this CPU lacks instructions of x86-64-v")
+
+
+@pytest.mark.toolchain
+def test_an_arm_cpu_without_an_optional_feature_gets_an_error(tmp_path):
+    build(tmp_path, NEWTON, "graph.o", replace(AARCH64, options=(*AARCH64.options, "--cpu", "neon+dotprod")))
+    assert AARCH64.run(tmp_path, NEWTON_CALLER, "graph.o") == "3.000 0.250\n"
+    assert "lacks instructions of generic+dotprod" in run("qemu-aarch64", "-cpu", "cortex-a53", tmp_path / "main.exe")
+
+
+HALVE = """
+func @main(%z: c64[N]) -> (half: c64[N]) {
+  %factor = tensor.constant 0.5j : c64
+  %half = tensor.mul %z, %factor
+  return %half
+}
+"""
+
+HALVE_CALLER = """
+#include <fenv.h>
+#include <stdio.h>
+#include "graph.h"
+
+enum { COUNT = 200000 };
+static union { float number; uint32_t bits; } z[2 * COUNT];
+
+int main(void) {
+    graph_context *context = graph_create(2);
+    tfc_tensor x = {z, {COUNT}}, half;
+    int wrong = 0;
+    for (int i = 0; i < COUNT; i++)
+        z[2 * i].bits = 0x00800001; /* Its half is a tie between two subnormals. */
+    fesetround(FE_UPWARD);
+    for (int call = 0; call < 2; call++) {
+        wrong += graph_main(context, &x, &half);
+        graph_trim(context);
+        for (int i = 0; i < COUNT; i++)
+            wrong += ((uint32_t *)half.data)[2 * i] != 0 || ((uint32_t *)half.data)[2 * i + 1] != 0x00400000;
+    }
+    printf("%d %d", wrong, fegetround() == FE_UPWARD);
+    graph_destroy(context);
+    graph_trim(NULL);
+    return 0;
+}
+"""
+
+
+@each_machine
+def test_complex_results_ignore_the_callers_rounding_and_outlast_a_trim(tmp_path, machine):
+    build(tmp_path, HALVE, "graph.o", machine)
+    assert machine.run(tmp_path, HALVE_CALLER, "graph.o") == "0 1"
 
 
 FILL = """

@@ -35,7 +35,9 @@ func @create(%a "*/\n#error ??/": f32[N], %b "int": f32, %c "a/b": f32, %d "a:b"
 """
 
 C_LIBRARY = {"malloc", "calloc", "free", "memcpy", "memmove", "memset", "strcmp"}
-POSIX = {"getpid", "clock_gettime", "sched_yield", "pthread_create", "pthread_join"} | {
+READING_FILES = {"fopen", "fgets", "fclose", "strcat", "strchr", "strrchr", "strstr", "strcspn", "strtol"}
+POSIX = {"getpid", "clock_gettime", "sched_yield", "pthread_create", "pthread_join"}
+POSIX |= {"sigfillset", "sigdelset", "pthread_sigmask"} | {
     f"pthread_{kind}_{verb}"
     for kind, verbs in {"attr": "setstacksize", "mutex": "lock unlock", "cond": "wait broadcast"}.items()
     for verb in ("init", "destroy", *verbs.split())
@@ -46,8 +48,13 @@ WIN32 = {
     *("AcquireSRWLockExclusive", "ReleaseSRWLockExclusive", "SleepConditionVariableSRW", "WakeAllConditionVariable"),
 }
 ALLOWED = {
-    "linux": C_LIBRARY | POSIX | {"sched_getaffinity", "madvise"},
-    "macos": {f"_{name}" for name in C_LIBRARY | POSIX | {"sysconf", "bzero", "__bzero"}},
+    "linux": C_LIBRARY | POSIX | {"sched_getaffinity", "madvise", "malloc_trim"} | READING_FILES,
+    "macos": {
+        f"_{name}"
+        for name in C_LIBRARY
+        | POSIX
+        | {"sysconf", "bzero", "__bzero", "sysctlbyname", "madvise", "malloc_zone_pressure_relief"}
+    },
     "windows": C_LIBRARY | WIN32,
 }
 
@@ -141,6 +148,7 @@ def test_each_target_needs_only_its_c_library_and_threads(source, target):
     called = set(re.findall(r"(?m)^\t(?:callq|jmp|bl|b)\t([\w.]+)(?:@PLT)?$", assembly))
     undefined = called - set(re.findall(r"(?m)^([\w.]+):", assembly))
     assert len(undefined) > 10 and undefined <= ALLOWED[target.partition("-")[2]]
+    assert assembly.count(".seh_proc" if "windows" in target else ".cfi_startproc") > 10
     tfc_compile(source, "--target", target)
     assert manifest.Manifest.read(source.with_suffix(".o").read_bytes()).platform == target
 
@@ -168,6 +176,25 @@ def test_llvm_knows_every_cpu(capfd):
             target = find_target(f"{architecture}-linux", name)
             llvm.Target.from_triple(target.triple).create_target_machine(cpu=target.tune)
     assert not capfd.readouterr().err
+
+
+def test_optional_features_are_added_to_a_level():
+    def options(cpu, platform="x86_64-linux"):
+        return find_target(platform, cpu).options
+
+    assert options("avx2") == options("skylake-avx512") == options("avx2+f16c") == ()
+    assert options("alderlake") == ("avxvnni",) and options("cascadelake") == ("avx512vnni",)
+    assert options("avx512+avx512bf16+avxvnni") == ("avxvnni", "avx512bf16")
+    assert options("neoverse-n1", "aarch64-linux") == ("dotprod",)
+    with pytest.raises(tfc.CompileError, match="'avx512vnni' is not a feature that avx2 can add; it may add avxvnni"):
+        options("avx2+avx512vnni")
+
+
+def test_macos_is_asked_about_the_registers_that_it_enables_lazily(source):
+    for target, asks in (("x86_64-macos", True), ("x86_64-linux", False)):
+        text = tfc_compile(source, "--target", target, "--cpu", "avx512", "--emit", "llvm")
+        assert ("hw.optional.avx512f" in text) == asks
+        assert bool(re.search(rf"and i64 %\w+, {0xE6}\n", text)) != asks
 
 
 @pytest.mark.parametrize("cpu", host_cpus())

@@ -1,13 +1,20 @@
 """Native programs as guests in a Python process: threads, signals, fork and memory."""
 
+import ctypes
 import gc
+import platform
+import sys
 import weakref
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from llvmlite.binding import ffi
 from support.processes import linux_only, resident_bytes, run_python
 
 import tfc
+from tfc.backends.llvm.target import find_target
+from tfc.driver.native import assemble
 
 SOURCE = """
 variable @calls: i64 = 0
@@ -104,6 +111,96 @@ for _ in range(5):
     fork()
 """
     assert printed_by(script) == ["True", "2"] * 7
+
+
+@linux_only
+def test_a_child_that_forks_while_another_thread_compiles_or_calls():
+    """It compiles the function that the other thread was tracing, and then it takes Ctrl-C."""
+    script = """
+import warnings
+from llvmlite.binding import ffi
+warnings.simplefilter("ignore", DeprecationWarning)
+parent, inside, forked = os.getpid(), threading.Event(), threading.Event()
+
+@tfc.jit
+def double(x):
+    if os.getpid() == parent:
+        with ffi.lib._lock:
+            inside.set()
+            time.sleep(0.2)
+        forked.wait()
+    return 2 * x
+
+def fork():
+    inside.wait()
+    if not os.fork():
+        signal.alarm(60)
+        print(double(2.0), flush=True)
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            print("interrupted", flush=True)
+        os._exit(0)
+    forked.set()
+    os.wait()
+    os.kill(parent, signal.SIGINT)
+
+threading.Thread(target=fork).start()
+threading.Timer(0.1, double, [1.0]).start()
+try:
+    program(x, FOREVER)
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    assert printed_by(script) == ["4.0", "interrupted", "stopped"]
+
+
+SUBNORMALS = """
+func @main(%x: f32[N]) -> (run: f32[N], folded: f32) {
+  %half = tensor.constant 0.5 : f32
+  %run = tensor.mul %x, %half
+  %tiny = tensor.constant 3e-39 : f32
+  %folded = tensor.add %tiny, %tiny
+  return %run, %folded
+}
+"""
+FLUSH_BITS = {"x86_64": (28, 0x8040), "aarch64": (0, 1 << 24)}
+"""Where `fenv_t` has the control register, and its bits that flush subnormals to zero."""
+
+
+@linux_only
+def test_a_caller_who_flushes_subnormals_changes_no_result(backend):
+    def compute():
+        module = tfc.parse(SUBNORMALS)
+        results = tfc.compile(module, backend, threads=2)(np.full(300_000, 3e-39))
+        traced = tfc.jit(lambda x: x * 1e-40, backend=backend)(np.float32(1))
+        return [str(module), *(result.tobytes() for result in (*results, traced))]
+
+    library, (place, bits) = ctypes.CDLL(None), FLUSH_BITS[platform.machine()]
+    usual, flushing = (ctypes.c_uint32 * 16)(), (ctypes.c_uint32 * 16)()
+    library.fegetenv(usual), library.fegetenv(flushing)
+    flushing[place // 4] |= bits
+    try:
+        library.fesetenv(flushing)
+        found, still_flushes = compute(), sys.float_info.min / 2 == 0
+    finally:
+        library.fesetenv(usual)
+    tiny = np.float32(3e-39)
+    wanted = [np.full(300_000, tiny / 2), tiny + tiny, np.float32(1e-40)]
+    assert still_flushes and found == [str(tfc.parse(SUBNORMALS)), *(array.tobytes() for array in wanted)]
+
+
+def test_each_pass_manager_is_disposed_of(monkeypatch):
+    calls, functions = Counter(), ffi.lib._fntab
+    names = ["LLVMPY_CreateNewModulePassManager", "LLVMPY_DisposeNewModulePassManger"]
+
+    def counted(name, function):
+        return lambda *arguments: (calls.update([name]), function(*arguments))[1]
+
+    for name in names:
+        monkeypatch.setitem(functions, name, counted(name, getattr(ffi.lib, name)))
+    assemble(tfc.parse(SOURCE), None, find_target()).image()
+    assert calls[names[0]] == calls[names[1]] > 0
 
 
 @linux_only

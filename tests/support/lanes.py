@@ -51,7 +51,7 @@ class Loops:
         text = "\n".join(unit.definitions.values()).replace("internal void @case", "void @case")
         module = llvm.parse_assembly(text + f'\nattributes #0 = {{ nounwind "target-cpu"="{target.cpu}" }}')
         module.verify()
-        machine = llvm.Target.from_triple(target.triple).create_target_machine(cpu=target.cpu, jit=True)
+        machine = llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, jit=True)
         passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(1))
         passes.getModulePassManager().run(module, passes)
         self.module, self.machine = module, machine

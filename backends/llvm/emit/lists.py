@@ -13,7 +13,7 @@ from tfc.backends.llvm.emit.elementwise import register_type
 from tfc.backends.llvm.emit.memory import Field, Held, field
 from tfc.backends.llvm.emit.scope import Scope, is_scalar
 from tfc.backends.llvm.kernels import access, tuning
-from tfc.backends.llvm.runtime.layout import Worker
+from tfc.backends.llvm.runtime.layout import Context, Worker
 from tfc.dialects import lists
 from tfc.dialects.core import ListType, Op, OpDef, Value
 
@@ -107,9 +107,14 @@ def _has(scope: Scope, op: Op) -> None:
 
 def _define_prefetch(code: Code, worker: Reg, data: Reg, size: Reg) -> None:
     """A long tape has left the cache by the time that it is read, and a kernel would wait for it line by line."""
-    pooled = code.load("i64", code.offset(worker, "i8", Worker.POOLED.offset))
+    context = code.load("ptr", code.offset(worker, "i8", Worker.CONTEXT.offset))
+    pooled, threads = (
+        code.load("i64", code.offset(context, "i8", at.offset)) for at in (Context.POOLED, Context.THREADS)
+    )
     end = code.select(
-        code.compare("sgt", pooled, tuning.CACHED_BYTES), word(code.min(size, tuning.PREFETCHED_BYTES)), 0
+        code.compare("sgt", pooled, word(code.mul(threads, tuning.CACHED_BYTES))),
+        word(code.min(size, tuning.PREFETCHED_BYTES)),
+        0,
     )
     code.loop(0, end, lambda at: access.prefetch(code, code.offset(data, "i8", at), is_urgent=False), step=CACHE_LINE)
 

@@ -15,9 +15,10 @@ import sys
 from collections.abc import Sequence
 from ctypes import c_char_p, c_int, c_void_p, py_object
 
+from tfc.backends.forking import after_fork
 from tfc.backends.llvm.code import NULL, Int, Reg, Unit
 from tfc.backends.llvm.host.jit import Library
-from tfc.backends.llvm.runtime import heap
+from tfc.backends.llvm.runtime import blocks
 from tfc.backends.llvm.runtime.layout import WORD, Context, Field, Status, Tensor
 from tfc.backends.llvm.runtime.routine import Steps, i32, routine
 from tfc.backends.llvm.target import find_target
@@ -31,6 +32,8 @@ NUMPY_EMPTY = 184
 
 WATCHED = Reg("ptr", "@watched")
 """The context that the main thread is running."""
+DISPLACED = Reg("ptr", "@displaced")
+"""What SIGINT did before that call."""
 
 SIGACTION_WORDS = 32
 """More than any system's `struct sigaction` has. The handler comes first."""
@@ -136,18 +139,26 @@ def interrupt(code: Steps, number: Reg) -> None:
         code.publish(context, Context.STOP, int(Status.INTERRUPTED))
 
 
+@routine("void")
+def unwatch(code: Steps) -> None:
+    """Ends a watch, as a child of `fork` must too if another thread forked during one."""
+    if code.unit.target.system != "windows":
+        with code.when(code.is_set(code.load("ptr", WATCHED))):
+            code.external("i32", "sigaction", i32(int(signal.SIGINT)), DISPLACED, NULL)
+            code.store(NULL, WATCHED)
+
+
 def _run_interruptibly(code: Steps, frame: Reg, arrays: Reg) -> Reg:
     context, number = code.get(frame, Frame.CONTEXT), i32(int(signal.SIGINT))
-    ours, theirs = code.stack("i64", SIGACTION_WORDS), code.stack("i64", SIGACTION_WORDS)
+    ours = code.stack("i64", SIGACTION_WORDS)
     code.clear(ours, WORD * SIGACTION_WORDS)
     code.store(interrupt.define(code.unit), ours)
     code.store(context, WATCHED)
-    code.external("i32", "sigaction", number, ours, theirs)
-    with code.when(code.compare("eq", code.load("i64", theirs), IGNORE_SIGNAL)):
-        code.external("i32", "sigaction", number, theirs, NULL)
+    code.external("i32", "sigaction", number, ours, DISPLACED)
+    with code.when(code.compare("eq", code.load("i64", DISPLACED), IGNORE_SIGNAL)):
+        unwatch(code)
     status = run(code, frame, arrays)
-    code.external("i32", "sigaction", number, theirs, NULL)
-    code.store(NULL, WATCHED)
+    unwatch(code)
     with code.when(code.is_set(code.update("xchg", context, Context.STOP, 0))):
         code.external("i32", "raise", number)
     return status
@@ -166,14 +177,24 @@ def call(code: Steps, frame: Reg, arrays: Reg, watch: Reg) -> Reg:
 class Bridge:
     def __init__(self) -> None:
         unit = Unit(find_target())
-        exports = [each.define(unit).name[1:] for each in (call, heap.discard)]
+        exports = [each.define(unit).name[1:] for each in (call, blocks.discard, unwatch)]
         imports = [(name[1:], _python_function(name[1:])) for name in unit.definitions if name.startswith("@Py")]
         functions = (text.replace("define internal", "define") for text in unit.definitions.values())
-        lines = [f"{WATCHED.name} = internal global ptr null", *functions, "attributes #1 = { nounwind }"]
+        lines = [
+            f"{WATCHED.name} = internal global ptr null",
+            f"{DISPLACED.name} = internal global [{SIGACTION_WORDS} x i64] zeroinitializer",
+            *functions,
+            "attributes #1 = { nounwind uwtable }",
+        ]
         self._library = Library("\n".join(lines), exports, imports)
-        call_address, discard_address = map(self._library.address, exports)
+        call_address, discard_address, unwatch_address = map(self._library.address, exports)
         self.call = ctypes.PYFUNCTYPE(py_object, c_char_p, py_object, c_int)(call_address)
         self.discard = ctypes.PYFUNCTYPE(None, c_void_p)(discard_address)
+        self._unwatch = ctypes.PYFUNCTYPE(None)(unwatch_address)
+        after_fork(self._recover_from_fork)
+
+    def _recover_from_fork(self) -> None:
+        self._unwatch()
 
 
 def _python_function(name: str) -> int:

@@ -6,9 +6,9 @@ import ctypes
 import mmap
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from ctypes import c_char_p, c_int, c_int64, c_void_p
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,13 +16,13 @@ from tfc.backends.forking import after_fork
 from tfc.backends.llvm.host.bridge import bridge, frame
 from tfc.backends.llvm.host.jit import Library
 from tfc.backends.llvm.object.manifest import Manifest
-from tfc.backends.llvm.runtime.layout import WORD, Status, Tensor
+from tfc.backends.llvm.runtime.layout import WORD, Block, Status, Tensor
 from tfc.backends.llvm.target import why_not_here
 from tfc.backends.signature import Parameter
 from tfc.dialects.core import ArgumentError, Array, LoadError, RunError
 
 TENSOR_WORDS = Tensor.SIZE // WORD
-SPARE_BLOCKS = 2
+SPARE_BLOCKS = 1
 """For each result, how many blocks of dead arrays may wait for the next call. Any more go back to the system."""
 
 PROTOTYPES: dict[str, Callable[[int], Any]] = {
@@ -34,11 +34,18 @@ PROTOTYPES: dict[str, Callable[[int], Any]] = {
     "tfc_take_back": ctypes.PYFUNCTYPE(None, c_void_p, c_void_p),
     "get_variable": ctypes.PYFUNCTYPE(c_int, c_void_p, c_char_p, c_void_p),
     "set_variable": ctypes.PYFUNCTYPE(c_int, c_void_p, c_char_p, c_void_p),
+    "tfc_share_variable": ctypes.PYFUNCTYPE(c_int, c_void_p, c_char_p, c_void_p),
+    "tfc_trim": ctypes.CFUNCTYPE(None, c_void_p),
 }
+SINCE_VERSION_2 = ("tfc_share_variable", "tfc_trim")
+NOTHING_SHARED: Mapping[str, Array] = {}
+
+Given = TypeVar("Given")
+Made = TypeVar("Made")
 
 
 class NativeExecutable:
-    """Calls from several threads each get a context, unless the program has variables: then they take turns."""
+    """Calls from several threads each get a context, unless the program writes a variable: then they take turns."""
 
     def __init__(self, image: bytes, threads: int | None = None) -> None:
         self.manifest = manifest = Manifest.read(image)
@@ -47,35 +54,65 @@ class NativeExecutable:
         self.signature = manifest.signature
         self._threads = min(threads or 0, 1 << 30)
         names = [name for name in PROTOTYPES if self.signature.variables or not name.endswith("variable")]
+        names = [name for name in names if manifest.version > 1 or name not in SINCE_VERSION_2]
         library = Library(image, [f"{manifest.prefix}_{name}" for name in names])
         self._routines = _Routines(library, manifest.prefix, names)
-        self._idle = [_Context(self._routines, manifest, self._threads)]
+        self._idle = [self._new_context()]
         self._variables = {variable.name: variable for variable in self.signature.variables}
+        self._takes_turns = manifest.writes_variables and bool(self._variables)
+        self._shared: Mapping[str, Array] = NOTHING_SHARED
+        """The variables that have been set, where calls only read them. It is replaced, and never changed."""
         self._turn = threading.RLock()
         after_fork(self._recover_from_fork)
 
     def run(self, arguments: Sequence[Array]) -> list[Array]:
-        if self._variables:
+        return self._with_context(_Context.run, arguments)
+
+    def get_variable(self, name: str) -> Array:
+        return self._with_context(_Context.read, self._variables[name])
+
+    def set_variable(self, name: str, value: Array) -> None:
+        if self._takes_turns:
             with self._turn:
-                return self._idle[0].run(arguments)
+                self._idle[0].assign("set_variable", name, value)
+            return
+        copy = _aligned_copy(value)
+        with self._turn:
+            self._shared = {**self._shared, name: copy}
+
+    def trim(self) -> None:
+        """Keeps one idle context, for its threads and variables. Calls that are under way keep theirs."""
+        del self._idle[1:]
+        if "tfc_trim" in self._routines:
+            self._with_context(_Context.trim, None)
+        else:
+            with self._turn:
+                self._renew()
+
+    def _new_context(self) -> _Context:
+        return _Context(self._routines, self.manifest, self._threads)
+
+    def _with_context(self, use: Callable[[_Context, Given], Made], given: Given) -> Made:
+        if self._takes_turns:
+            with self._turn:
+                return use(self._idle[0], given)
         try:
             context = self._idle.pop()
         except IndexError:
-            context = _Context(self._routines, self.manifest, self._threads)
+            context = self._new_context()
         try:
-            return context.run(arguments)
+            if context.shared is not self._shared:
+                context.share(self._shared)
+            return use(context, given)
         finally:
             self._idle.append(context)
 
-    def get_variable(self, name: str) -> Array:
-        tensor = np.zeros(TENSOR_WORDS, np.int64)
-        with self._turn:
-            self._idle[0].access("get_variable", name, tensor)
-            return np.array(_View(tensor, self._variables[name]))
-
-    def set_variable(self, name: str, value: Array) -> None:
-        with self._turn:
-            self._idle[0].access("set_variable", name, np.array([value.ctypes.data, *value.shape], np.int64))
+    def _renew(self) -> None:
+        """Replaces the idle contexts with one that has nothing but the variables."""
+        context = self._new_context()
+        for name in self._variables if self._takes_turns else ():
+            context.assign("set_variable", name, self.get_variable(name))
+        self._idle[:] = [context]
 
     def _recover_from_fork(self) -> None:
         """If another thread was in a call, the child has its turn held for ever and its context half changed."""
@@ -83,11 +120,9 @@ class NativeExecutable:
             self._turn.release()
             return
         self._turn = threading.RLock()
-        values = {name: self.get_variable(name) for name in self._variables}
-        self._idle.pop().destroy.detach()
-        self._idle.append(_Context(self._routines, self.manifest, self._threads))
-        for name, value in values.items():
-            self.set_variable(name, value)
+        if self._takes_turns:
+            self._idle[0].destroy.detach()
+            self._renew()
 
 
 class _Routines(dict[str, Any]):
@@ -107,6 +142,7 @@ class _Context:
         if not self.handle:
             raise RunError("out of memory")
         self.returned: list[int] = []
+        self.shared = NOTHING_SHARED
         self.destroy = weakref.finalize(self, _destroy, routines, self.handle, self.returned)
         self.destroy.atexit = False
 
@@ -119,8 +155,8 @@ class _Context:
         arrays = tuple(map(_guarded, arguments) if self.manifest.guard_pages else arguments)
         if len(arrays) != self.argument_count:
             raise ArgumentError(f"expected {self.argument_count} arguments, found {len(arrays)}")
-        while self.returned:
-            self.routines["tfc_take_back"](self.handle, self.returned.pop())
+        if self.returned:
+            self.take_back()
         watch = self.manifest.polls and threading.get_ident() == threading.main_thread().ident
         # After a signal whose handler raises nothing, the call starts again. It has changed nothing yet.
         while isinstance(answer := self.bridge.call(self.frame, arrays, watch), int):
@@ -129,6 +165,29 @@ class _Context:
             if answer != Status.INTERRUPTED:
                 raise self.failure(answer)
         return [np.asarray(_Loan(self, index)) if copy is None else copy for index, copy in enumerate(answer)]
+
+    def take_back(self) -> None:
+        while self.returned:
+            self.routines["tfc_take_back"](self.handle, self.returned.pop())
+
+    def trim(self, _: None) -> None:
+        self.take_back()
+        self.routines["tfc_trim"](self.handle)
+
+    def read(self, variable: Parameter) -> Array:
+        tensor = np.zeros(TENSOR_WORDS, np.int64)
+        self.access("get_variable", variable.name, tensor)
+        return np.array(_View(tensor, variable))
+
+    def share(self, values: Mapping[str, Array]) -> None:
+        """Holding on to the arrays keeps them alive for as long as this context reads them."""
+        changed = {name: value for name, value in values.items() if value is not self.shared.get(name)}
+        for name, value in changed.items():
+            self.assign("tfc_share_variable", name, value)
+        self.shared = values
+
+    def assign(self, routine: str, name: str, value: Array) -> None:
+        self.access(routine, name, np.array([value.ctypes.data, *value.shape], np.int64))
 
     def access(self, routine: str, name: str, tensor: Array) -> None:
         key = name.encode(errors="replace").replace(b"\0", b" ")
@@ -172,6 +231,13 @@ def _destroy(routines: _Routines, handle: int, returned: list[int]) -> None:
     for block in returned:
         routines["tfc_take_back"](handle, block)
     routines["destroy"](handle)
+
+
+def _aligned_copy(array: Array) -> Array:
+    memory = np.empty(array.nbytes + Block.SIZE, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, memory, -memory.ctypes.data % Block.SIZE)
+    copy[...] = array
+    return copy
 
 
 def _guarded(array: Array) -> Array:

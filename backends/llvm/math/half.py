@@ -12,15 +12,19 @@ SMALLEST_NORMAL = 2.0**-14
 INFINITY = 0x7C00
 
 
+def _lacks_instructions(code: Code) -> bool:
+    return code.unit.target.isa is SSE2 and not code.unit.target.has("f16c")
+
+
 def widen(code: Code, bits: Reg) -> Reg:
-    if code.unit.target.isa is SSE2:
+    if _lacks_instructions(code):
         return subroutine(code, "widen", _widen, bits)
     return code.convert("fpext", code.convert("bitcast", bits, "half"), "float")
 
 
 def narrow(code: Code, value: Reg) -> Reg:
     """The bits of the f16 nearest to an f32."""
-    if code.unit.target.isa is SSE2:
+    if _lacks_instructions(code):
         return subroutine(code, "narrow", _narrow, value)
     return code.convert("bitcast", code.convert("fptrunc", value, "half"), "i16")
 

@@ -13,6 +13,7 @@ import numpy as np
 from tfc.backends.llvm.code import Unit, escape
 from tfc.backends.llvm.object import hot
 from tfc.backends.llvm.object.manifest import MAGIC, Manifest, seal
+from tfc.backends.llvm.object.optimiser import run_once
 from tfc.backends.llvm.target import LEVELS, Target
 from tfc.dialects.core import CompileError
 
@@ -61,12 +62,13 @@ class Assembly:
 
     def _module(self, definitions: Iterable[str]) -> str:
         target = self.unit.target
-        common, bits = f'nounwind "tune-cpu"="{target.tune}"', 8 * target.isa.vector_bytes
+        common, bits = f'nounwind uwtable "tune-cpu"="{target.tune}"', 8 * target.isa.vector_bytes
         widths = f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"'
+        instructions = f'"target-cpu"="{target.cpu}" "target-features"="{target.features}"'
         lines = [
             f'target triple = "{target.triple}"',
             *definitions,
-            f'attributes #0 = {{ {common} "target-cpu"="{target.cpu}" {widths} }}',
+            f"attributes #0 = {{ {common} {instructions} {widths} }}",
             f'attributes #1 = {{ {common} "target-cpu"="{_baseline(target)}" }}',
         ]
         return "\n".join(lines) + "\n"
@@ -101,7 +103,7 @@ class Assembly:
             manager = llvm.create_new_module_pass_manager()
             for name in PASSES:
                 getattr(manager, f"add_{name}_pass")()
-            manager.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+            run_once(manager, module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
             if self.unit.hot:
                 hot.link_optimised(
                     module, _parse(self._module(hot.hot_definitions(self.unit)), context), self.unit, machine

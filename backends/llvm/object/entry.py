@@ -13,6 +13,7 @@ from tfc.backends.llvm.runtime.layout import WORD, Record
 from tfc.backends.llvm.runtime.routine import COLD, Routine, Steps
 from tfc.backends.signature import Parameter, Signature
 from tfc.dialects.core import Array, CompileError, Module, Shape, Size
+from tfc.dialects.func import writes_variables
 
 SERVICES = (heap.allocate, heap.free, failures.fail, failures.poll, pool.threads, pool.parallel, pool.clock)
 EXPORTS = {
@@ -22,8 +23,13 @@ EXPORTS = {
     "tfc_call": context.call,
     "tfc_lend": context.lend,
     "tfc_take_back": context.take_back,
+    "tfc_trim": heap.trim,
 }
-VARIABLE_EXPORTS = {"get_variable": context.get_variable, "set_variable": context.set_variable}
+VARIABLE_EXPORTS = {
+    "get_variable": context.get_variable,
+    "set_variable": context.set_variable,
+    "tfc_share_variable": context.share_variable,
+}
 
 
 def assemble(unit: Unit, body: Reg, module: Module, prefix: str = "tfc", guard_pages: bool = False) -> Assembly:
@@ -39,13 +45,19 @@ def assemble(unit: Unit, body: Reg, module: Module, prefix: str = "tfc", guard_p
     shapes = [argument.shape for argument in function.body.arguments]
     _Tables(unit).define(body, signature, shapes, list(module.variables.values()))
     exports = {**EXPORTS, **(VARIABLE_EXPORTS if signature.variables else {}), call_name(signature): _call(signature)}
+    exports[trim_name(signature)] = heap.trim
     defined = {f"@{prefix}_{name}": (routine, routine.define(unit)) for name, routine in exports.items()}
     for symbol, (routine, address) in defined.items():
         if symbol in unit.definitions:
             raise CompileError(f"{symbol[1:]} is a function of the C library; choose another --prefix")
         unit.definitions[symbol] = f"{symbol} = alias {routine.returns} ({', '.join(routine.parameters)}), {address}"
     polls = failures.poll.name in used
-    return Assembly(unit, Manifest(signature, prefix, target.platform, target.cpu, polls, guard_pages))
+    return Assembly(
+        unit,
+        Manifest(
+            signature, prefix, target.platform, target.instructions, polls, guard_pages, writes_variables(function)
+        ),
+    )
 
 
 def identifier(name: str) -> str:
@@ -57,6 +69,10 @@ def call_name(signature: Signature) -> str:
     """The name of the C function that runs the program, after the prefix."""
     name = identifier(signature.name) or "main"
     return f"{name}_" if name in (*EXPORTS, *VARIABLE_EXPORTS, "context") else name
+
+
+def trim_name(signature: Signature) -> str:
+    return "trim_" if call_name(signature) == "trim" else "trim"
 
 
 def _call(signature: Signature) -> Routine:

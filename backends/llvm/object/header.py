@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from string import Template
 
-from tfc.backends.llvm.object.entry import call_name, identifier
+from tfc.backends.llvm.object.entry import call_name, identifier, trim_name
 from tfc.backends.llvm.object.manifest import Manifest
-from tfc.backends.llvm.runtime.layout import C_RANK, Status
+from tfc.backends.llvm.runtime.layout import C_RANK, MAX_THREADS, Status
 from tfc.backends.signature import Parameter
 from tfc.dialects.core import CompileError, DType
 from tfc.dialects.func import RANDOM_STATE
@@ -60,11 +60,14 @@ $statuses
 /* Holds the threads, the variables and the memory. One thread at a time may use a context; contexts share nothing. */
 typedef struct ${prefix}_context ${prefix}_context;
 
-/* `threads` is how many a call may use, or 0 for one for each core. Returns null if memory runs out. */
+/* `threads` is how many a call may use, up to $threads; or 0 for one for each core. Returns null if memory runs out. */
 ${prefix}_context *${prefix}_create(int threads);
 
 /* Ends the context's threads and frees all that it holds, results included. Null is allowed. */
 void ${prefix}_destroy(${prefix}_context *context);
+
+/* Gives back the memory that the context keeps for later calls. Results and variables stay valid. Null is allowed. */
+void ${prefix}_$trim(${prefix}_context *context);
 
 /* Why the last call failed, or "" if it did not. The context owns the text, and the next call replaces it. */
 const char *${prefix}_error(const ${prefix}_context *context);
@@ -125,6 +128,8 @@ def write_header(manifest: Manifest) -> str:
         arguments=_table(arguments, signature.arguments),
         results=_table(results, signature.results),
         call=call_name(signature),
+        trim=trim_name(signature),
+        threads=MAX_THREADS,
         parameters=",\n    ".join(parameters),
         variables=VARIABLES.substitute(prefix=prefix, table=variables) if signature.variables else "",
     )

@@ -9,6 +9,7 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from tfc.backends.llvm.code import Unit
+from tfc.backends.llvm.object.optimiser import run_once
 
 _GLOBAL = re.compile(r"@[\w.]+")
 
@@ -37,7 +38,7 @@ def link_optimised(module: Any, hot: Any, unit: Unit, machine: Any) -> None:
     options.loop_vectorization = options.loop_interleaving = options.slp_vectorization = True
     builder = llvm.create_pass_builder(machine, options)
     hot.data_layout = module.data_layout
-    builder.getModulePassManager().run(hot, builder)
+    run_once(builder.getModulePassManager(), hot, builder)
     module.link_in(hot)
     for function in module.functions:
         if f"@{function.name}" in unit.hot:

@@ -15,8 +15,11 @@ from tfc.backends.signature import Parameter, Signature
 from tfc.dialects.core import LoadError
 from tfc.dialects.core.types import DTYPES
 
-FORMAT_VERSION = 1
-"""Covers this layout, the exported routines, and the parts of the runtime's structures that the loader touches."""
+FORMAT_VERSION = 2
+"""Covers this layout, the exported routines, and the parts of the runtime's structures that the loader touches.
+
+Earlier versions still load. Version 1 can neither trim a context nor share a variable.
+"""
 
 MAGIC = b"\x89tfc\0object\0\r\n\x1a\n"
 HEAD = struct.Struct("<16sII")
@@ -32,6 +35,8 @@ class Manifest:
     polls: bool
     """Whether it has loops, which can be told to stop."""
     guard_pages: bool
+    writes_variables: bool = True
+    version: int = FORMAT_VERSION
 
     def encode(self) -> bytes:
         """With a blank digest, which `seal` fills."""
@@ -50,14 +55,14 @@ class Manifest:
         if start < 0 or len(image) < text_start:
             raise LoadError("expected an object file written by `tfc compile`, found something else")
         _, version, length = HEAD.unpack_from(image, start)
-        if version != FORMAT_VERSION:
+        if not 1 <= version <= FORMAT_VERSION:
             raise LoadError(f"expected format version {FORMAT_VERSION}, found {version}; compile it again")
         if image[digest_start:text_start] != _digest(image, digest_start):
             raise LoadError("the file is damaged, or was linked or stripped; use the .o file as `tfc compile` wrote it")
         fields = json.loads(image[text_start : text_start + length])
         name, *listed = fields.pop("signature")
         groups = [tuple(Parameter(key, DTYPES[dtype], tuple(shape)) for key, dtype, shape in group) for group in listed]
-        return Manifest(Signature(name, *groups), **fields)
+        return Manifest(Signature(name, *groups), **fields | {"version": version})
 
 
 def seal(image: bytearray) -> None:

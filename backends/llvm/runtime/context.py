@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from tfc.backends.llvm.code import NULL, Int, Reg, literal, word
-from tfc.backends.llvm.runtime import heap, journal, pool
-from tfc.backends.llvm.runtime.cpu import cpu_fits
+from tfc.backends.llvm.runtime import arena, blocks, heap, journal, pool
+from tfc.backends.llvm.runtime.cpu import cpu_fits, default_float_mode
 from tfc.backends.llvm.runtime.failures import refuse_if
 from tfc.backends.llvm.runtime.layout import (
     C_RANK,
     LINE,
+    MAX_THREADS,
     WORD,
     Axis,
     Block,
@@ -25,7 +26,6 @@ from tfc.backends.llvm.runtime.system import system
 from tfc.dialects.core.types import MAX_ELEMENTS
 
 PROGRAM = Reg("ptr", "@rt.program")
-MAX_THREADS = 256
 OK = i32(Status.OK)
 
 
@@ -62,8 +62,10 @@ class Parts:
 
 @routine("ptr", "i32")
 def create(code: Steps, requested: Reg) -> Reg:
-    wanted = code.select(
-        code.compare("sgt", requested, 0), code.convert("sext", requested, "i64"), system(code).cores()
+    (wanted,) = code.choose(
+        code.compare("sgt", requested, 0),
+        lambda: [code.convert("sext", requested, "i64")],
+        lambda: [word(system(code).cores())],
     )
     team = code.min(code.max(wanted, 1), MAX_THREADS)
     output_count = code.add(code.get(PROGRAM, Program.VARIABLES), code.get(PROGRAM, Program.RESULTS))
@@ -76,6 +78,7 @@ def create(code: Steps, requested: Reg) -> Reg:
     context = code.offset(allocation, "i8", code.binary("and", word(code.sub(0, code.address(allocation))), LINE - 1))
     code.put(context, Context.ALLOCATION, allocation)
     code.put(context, Context.THREADS, team)
+    code.put(context, Context.STAMP, -1)
     code.put(context, Context.CPU_FITS, cpu_fits(code))
     code.put(context, Context.FIRST_FAILURE, pool.NO_FAILURE)
     code.put(context, Context.INPUTS, code.offset(context, "i8", records))
@@ -105,7 +108,12 @@ def destroy(code: Steps, context: Reg) -> None:
     code.leave_if(code.is_zero(context))
     if pool.parallel.name in code.unit.definitions:
         pool.stop_pool(code, context)
-    pool.each_worker(code, context, lambda worker: heap.each_block(code, worker, lambda it: heap.discard(code, it)))
+
+    def discard_all(worker: Reg) -> None:
+        blocks.each_block(code, code.get(worker, Worker.BLOCKS), lambda block: blocks.discard(code, block))
+
+    pool.each_worker(code, context, discard_all)
+    arena.clear_arena(code, context)
     code.external("void", "free", code.get(context, Context.ALLOCATION))
 
 
@@ -134,7 +142,7 @@ def _propagate(code: Steps, status: Reg) -> None:
 @routine("i32", "ptr", "ptr")
 def call(code: Steps, context: Reg, tensors: Reg) -> Reg:
     """Runs the program. `tensors` has a pointer to each argument, and then to each result."""
-    parts, target = _enter(code, context), code.unit.target
+    parts, cpu = _enter(code, context), code.unit.target.instructions
     arguments, variables, results = (
         code.get(PROGRAM, count) for count in (Program.ARGUMENTS, Program.VARIABLES, Program.RESULTS)
     )
@@ -160,12 +168,15 @@ def call(code: Steps, context: Reg, tensors: Reg) -> Reg:
         with code.when(code.is_set(owner)):
             replace(code, context, code.add(arguments, index), owner, code.get(output, Record.DATA))
 
-    lacking = f"this CPU lacks instructions of {target.cpu}, which the program is compiled for; choose an older --cpu"
+    lacking = f"this CPU lacks instructions of {cpu}, which the program is compiled for; choose an older --cpu"
     refuse_if(code, code.is_zero(code.get(context, Context.CPU_FITS)), parts.caller, Status.UNSUPPORTED_CPU, lacking)
     code.each(0, arguments, take_argument)
     code.each(0, results, check_result)
     code.put(parts.caller, Worker.POOL_CHECKED, 0)
-    status = code.call("i32", code.get(PROGRAM, Program.BODY), parts.caller, parts.inputs, parts.output(0))
+    heap.age(code, context)
+    with default_float_mode(code):
+        status = code.call("i32", code.get(PROGRAM, Program.BODY), parts.caller, parts.inputs, parts.output(0))
+    (status,) = code.choose(code.is_set(status), lambda: [status], lambda: [keep_outputs(code, context)])
     with code.when(code.is_set(status)):
         _settle_journal(parts, journal.undo)
         _reclaim(code, parts)
@@ -173,6 +184,26 @@ def call(code: Steps, context: Reg, tensors: Reg) -> Reg:
     _settle_journal(parts, journal.forget)
     code.each(0, results, give_result)
     code.each(0, variables, commit_variable)
+    heap.settle(code, parts.caller)
+    return OK
+
+
+@routine("i32", "ptr")
+def keep_outputs(code: Steps, context: Reg) -> Reg:
+    """Moves the results and the variables' new values out of the arena."""
+    parts = Parts(code, context)
+
+    def keep(index: Reg) -> None:
+        output = parts.output(index)
+        owner = code.get(output, Record.OWNER)
+        with code.when(code.is_set(owner)):
+            lasting = heap.make_lasting(code, parts.caller, owner)
+            refuse_if(code, code.is_zero(lasting), parts.caller, Status.OUT_OF_MEMORY, "out of memory")
+            start = code.sub(code.address(code.get(output, Record.DATA)), code.address(owner))
+            code.put(output, Record.OWNER, lasting)
+            code.put(output, Record.DATA, code.offset(lasting, "i8", start))
+
+    code.each(0, code.sub(parts.end, parts.first_variable), keep)
     return OK
 
 
@@ -190,7 +221,7 @@ def _reclaim(code: Steps, parts: Parts) -> None:
             heap.spare(code, owner)
 
     code.each(parts.first_variable, parts.end, spare)
-    pool.each_worker(code, parts.context, lambda worker: heap.sweep(code, worker))
+    heap.sweep(code, parts.context)
 
 
 @routine("i32", "ptr", "i64", "ptr", "ptr")
@@ -229,7 +260,7 @@ def replace(code: Steps, context: Reg, number: Reg, owner: Reg, data: Reg) -> No
     code.put(record, Record.OWNER, owner)
     code.put(record, Record.DATA, data)
     with code.when(code.is_set(previous)):
-        heap.free(code, parts.caller, previous)
+        heap.supersede(code, parts.caller, previous, owner)
 
 
 @routine("void", "ptr", "ptr", "ptr")
@@ -264,10 +295,21 @@ def set_variable(code: Steps, context: Reg, name: Reg, tensor: Reg) -> Reg:
     number, size = _find_variable(code, parts, name), code.stack("i64")
     _propagate(code, check(code, context, number, tensor, size))
     block = heap.allocate(code, parts.caller, code.load("i64", size))
+    (block,) = code.choose(code.is_set(block), lambda: [heap.make_lasting(code, parts.caller, block)], lambda: [NULL])
     refuse_if(code, code.is_zero(block), parts.caller, Status.OUT_OF_MEMORY, "out of memory")
     data = code.offset(block, "i8", Block.SIZE)
     code.copy(data, code.get(tensor, Tensor.DATA), code.load("i64", size))
     replace(code, context, number, block, data)
+    return OK
+
+
+@routine("i32", "ptr", "ptr", "ptr")
+def share_variable(code: Steps, context: Reg, name: Reg, tensor: Reg) -> Reg:
+    """For a variable that nothing writes or sets: the caller keeps the data, which many contexts may read."""
+    parts = _enter(code, context)
+    number = _find_variable(code, parts, name)
+    _propagate(code, check(code, context, number, tensor, code.stack("i64")))
+    code.put(parts.record(number), Record.DATA, code.get(tensor, Tensor.DATA))
     return OK
 
 
@@ -278,12 +320,14 @@ def lend(code: Steps, context: Reg, result: Reg) -> Reg:
     record = parts.record(code.add(parts.first_result, result))
     block = code.get(record, Record.OWNER)
     code.put(record, Record.OWNER, NULL)
-    heap.unlink(code, block)
+    blocks.unlink(code, block)
+    blocks.count(code, context, code.sub(0, code.get(block, Block.CAPACITY)))
     return block
 
 
 @routine("void", "ptr", "ptr")
 def take_back(code: Steps, context: Reg, block: Reg) -> None:
     caller = pool.worker_at(code, context, 0)
-    heap.link(code, caller, block)
+    blocks.count(code, context, code.get(block, Block.CAPACITY))
+    heap.adopt(code, caller, block)
     heap.free(code, caller, block)

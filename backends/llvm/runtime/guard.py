@@ -10,7 +10,7 @@ from __future__ import annotations
 import mmap
 
 from tfc.backends.llvm.code import NULL, Int, Reg, Unit, word
-from tfc.backends.llvm.runtime import heap
+from tfc.backends.llvm.runtime import blocks, heap
 from tfc.backends.llvm.runtime.layout import Block
 from tfc.backends.llvm.runtime.routine import Steps, i32, routine
 from tfc.backends.llvm.runtime.system import system
@@ -39,7 +39,7 @@ def _accessible_bytes(code: Steps, size: Reg) -> Int:
 
 @routine("ptr", "ptr", "i64")
 def allocate(code: Steps, worker: Reg, size: Reg) -> Reg:
-    code.leave_if(code.compare("ugt", size, heap.MAX_BYTES), NULL)
+    code.leave_if(code.compare("ugt", size, blocks.MAX_BYTES), NULL)
     accessible, padded = _accessible_bytes(code, size), _round_up(code, size, Block.SIZE)
     mapped, flags = code.add(accessible, 2 * PAGE), i32(system(code).ANONYMOUS_PRIVATE_MAP)
     mapping = code.external("ptr", "mmap", NULL, mapped, i32(NO_ACCESS), flags, i32(-1), 0)
@@ -50,7 +50,8 @@ def allocate(code: Steps, worker: Reg, size: Reg) -> Reg:
         code.leave(NULL)
     code.external("ptr", "memset", start, i32(POISON), accessible)
     block = code.offset(start, "i8", code.sub(code.sub(accessible, padded), Block.SIZE))
-    return heap.new_block(code, worker, block, size, mapping)
+    heap.adopt(code, worker, blocks.prepare(code, block, size, mapping))
+    return block
 
 
 @routine("void", "ptr", "ptr")
@@ -62,7 +63,7 @@ def free(code: Steps, worker: Reg, block: Reg) -> None:
             code.external("void", "llvm.trap")
 
     code.each(size, word(_round_up(code, size, Block.SIZE)), inspect)
-    heap.unlink(code, block)
+    blocks.unlink(code, block)
     discard(code, block)
 
 

@@ -11,6 +11,7 @@ WORD = 8
 LINE = 128
 """What different threads write is this far apart, as processors fetch cache lines in pairs."""
 
+MAX_THREADS = 1024
 C_RANK = 8
 """How many sizes a `tfc_tensor` has room for."""
 SIZE_CLASSES = 160
@@ -49,14 +50,15 @@ class Record:
 
 
 class Block:
-    """The header in front of each allocation. Bytes 16 to 31 belong to generated code."""
+    """The header in front of each allocation. While it is in use, bytes 16 to 31 belong to generated code."""
 
-    REFERENCES = Field(0)
+    REFERENCES = Field(0)  # Or the stamp of the call that freed it.
     CAPACITY = Field(8)
+    NEXT_HOLE = Field(16, "ptr")
     NEXT_FREE = Field(32, "ptr")
     NEXT = Field(40, "ptr")  # All of a worker's blocks form a chain, whether they are free or not.
     REFERRER = Field(48, "ptr")  # The word of that chain which points here.
-    ALLOCATION = Field(56, "ptr")  # What the system gave.
+    ALLOCATION = Field(56, "ptr")  # What the system gave; null for a piece of the arena.
     SIZE = 64
 
 
@@ -87,7 +89,6 @@ class Worker:
     POOL_CHECKED = Field(LINE + 64)  # Whether this call has made sure of the threads.
     JOURNAL = Field(LINE + 72, "ptr")  # The latest `Entry`. Only the caller has any.
     TURN = Field(LINE + 80)  # Which way the last product went over its panels.
-    POOLED = Field(LINE + 88)  # The bytes of all its blocks.
     FREE_LISTS = Field(2 * LINE, "ptr")
     MESSAGE = Field(FREE_LISTS.offset + WORD * SIZE_CLASSES, "i8")
     SIZE = MESSAGE.offset + MESSAGE_BYTES
@@ -112,7 +113,17 @@ class Context:
 
     MUTEX = Field(2 * LINE)
     CONDITION = Field(3 * LINE)
-    WORKERS = Field(4 * LINE)
+
+    ARENA = Field(4 * LINE)  # A `Block` with no data, which starts the arena's two chains.
+    ARENA_LOCK = Field(4 * LINE + 64)
+
+    STAMP = Field(5 * LINE)  # Minus the number of the present call.
+    POOLED = Field(5 * LINE + 8)  # The bytes of all blocks and chunks.
+    NEEDED = Field(5 * LINE + 16)  # The most that a call is known to have needed.
+    THINNED = Field(5 * LINE + 24)  # Which stale blocks have gone in this call.
+    RETIRED = Field(5 * LINE + 32)  # The bytes that the C library has got back, and may still hold.
+
+    WORKERS = Field(6 * LINE)
 
 
 class Program:
