@@ -94,7 +94,7 @@ def test_a_wrong_or_damaged_object_is_refused(source):
     path.write_bytes(
         image.replace(manifest.MAGIC + struct.pack("<I", manifest.FORMAT_VERSION), manifest.MAGIC + b"c\0\0\0")
     )
-    with pytest.raises(tfc.LoadError, match="format version 1, found 99"):
+    with pytest.raises(tfc.LoadError, match="format version 2, found 99"):
         tfc.load_compiled(path)
     tfc_compile(source, "--target", next(platform for platform in TRIPLES if platform != host_platform()))
     with pytest.raises(tfc.LoadError, match="but this machine is"):
