@@ -20,6 +20,7 @@ from tfc.dialects.core import ArgumentError, CompileError, LoadError, Module, su
 from tfc.dialects.core.diagnostics import kind_of
 from tfc.dialects.func import RANDOM_STATE
 from tfc.driver.files import read_bytes
+from tfc.driver.freezing import freeze_variables
 from tfc.driver.loading import Names, load_module
 from tfc.driver.pipeline import REFERENCE, run_passes
 from tfc.program import Program
@@ -44,6 +45,8 @@ def load(
     checkpoint: str | os.PathLike[str] | None = None,
     init: Names | None = None,
     targets: Names | None = None,
+    freeze: bool = False,
+    ignore_custom_gradients: bool = False,
 ) -> Module:
     """Reads text IR (`.ir`), a GraphDef (`.pb`, `.pbtxt`), a `.meta` graph or a SavedModel folder.
 
@@ -55,13 +58,15 @@ def load(
         checkpoint: where the values of the variables are.
         init: nodes that run once, now.
         targets: nodes that run on each call, such as a training step.
+        freeze: make constants of the variables that the program never writes.
+        ignore_custom_gradients: differentiate TensorFlow's ops themselves, whatever rules the model names.
     """
     require(path, str | os.PathLike, "load takes a path")
     require(checkpoint, str | os.PathLike | None, "`checkpoint` is a path")
     require(signature, str | None, "`signature` is the name of a signature")
     if isinstance(path, str) and "\n" in path and not os.path.exists(path):
         raise LoadError("load takes a path, found several lines of text; tfc.parse reads text IR from a str")
-    return load_module(
+    module = load_module(
         Path(path),
         inputs=inputs,
         outputs=outputs,
@@ -70,7 +75,9 @@ def load(
         checkpoint=checkpoint,
         init=init,
         targets=targets,
+        ignore_custom_gradients=ignore_custom_gradients,
     )
+    return freeze_variables(module) if freeze else module
 
 
 def verify(module: Module) -> None:

@@ -62,6 +62,8 @@ class Program:
         given = dict(enumerate(arguments))
         for name, value in named.items():
             if name not in self._positions:
+                if self._module and name in self._module.unused_inputs:
+                    continue
                 raise refuse(f"was given '{name}'{suggest(name, self._positions)}")
             if self._positions[name] in given:
                 raise refuse(f"was given '{name}' twice")
@@ -79,7 +81,7 @@ class Program:
         """The module that this program was compiled from, with its variables as they stand: `str` of it saves them."""
         if self._module is None:
             raise CompileError("a program from load_compiled has no source; read its `variables` instead")
-        return Module(self._module.functions, self._module.variables | self._state())
+        return Module(self._module.functions, self._module.variables | self._state(), self._module.unused_inputs)
 
     def _state(self) -> dict[str, Array]:
         return {variable.name: self._executable.get_variable(variable.name) for variable in self.signature.variables}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from tfc.dialects import tensor
 from tfc.dialects.core import Attrs, Body, Builder, OpDef, Region, Type, Typing, Value, VerifyError, at_least, lanewise
-from tfc.dialects.core.attributes import BOOL, INT
+from tfc.dialects.core.attributes import BOOL, INT, TEXT
 from tfc.dialects.core.sizes import is_spelt
 from tfc.dialects.core.types import join
 from tfc.dialects.scf import seen_outside
@@ -132,10 +132,10 @@ def _custom_jvp_rule(typing: Typing) -> list[Type]:
 custom_op = OpDef(
     "ad.custom",
     "the first `outputs` operands themselves; the region turns their cotangents into those of the other operands, "
-    "but for the last `closed`, whose gradient is an error; forward mode takes it only `in_gradient`",
+    "but for the last `closed`, whose gradient is an error that gives `reason`; forward mode takes it only `in_gradient`",
     _custom_rule,
     at_least(1),
-    {"outputs": INT, "closed": INT.optional(0), "in_gradient": BOOL.optional(False)},
+    {"outputs": INT, "closed": INT.optional(0), "in_gradient": BOOL.optional(False), "reason": TEXT.optional("")},
     build_regions=_build_custom,
     terminators=("ad.yield",),
 )
@@ -188,5 +188,6 @@ def pull_back(function: Callable[[Value], Value], x: Value, cotangent: Value) ->
 
 
 def with_slope_of(surrogate: Value, value: Value) -> Value:
-    """`value`, but with the derivative of `surrogate`, which must be finite."""
-    return stop(value) + (surrogate - stop(surrogate))
+    """`value`, but with the derivative of `surrogate`."""
+    operands = [value, tensor.broadcast_to(surrogate, value.shape)]
+    return value.builder.emit(custom_jvp_op, operands, {"outputs": 1}, [lambda tangent: [tangent]])[0]

@@ -42,7 +42,8 @@ def parse(text: str, filename: str = "<text>") -> Module:
     functions: dict[str, Function] = {}
     for name in _CallOrder(texts, source).sizes:
         functions[name] = FunctionBuilder(texts[name], literals, functions).build()
-    module = Module(functions, _variables(_declared(items, "variable", source), literals, len(text)))
+    variables = _variables(_declared(items, "variable", source), literals, len(text))
+    module = Module(functions, variables, tuple(_declared(items, "unused", source)))
     verify(module)
     return module
 

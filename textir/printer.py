@@ -51,9 +51,10 @@ def print_lines(module: Module, data: bool = True) -> list[Line]:
         Line(f"variable @{_quoted(name)} : {type_of(array)} = {arrays.literal(array)}")
         for name, array in module.variables.items()
     ]
+    unused = [Line(f"unused {json.dumps(name)}") for name in module.unused_inputs]
     functions = [list(_FunctionPrinter(arrays).function(function)) for function in module.functions.values()]
     stored = [Line(f'data {name} = "{encode(array)}"') for name, array in arrays.stored.values()] if data else []
-    paragraphs = filter(None, [variables, *functions, stored])
+    paragraphs = filter(None, [variables, unused, *functions, stored])
     return [Line(f"version {VERSION}"), *(line for lines in paragraphs for line in (Line(""), *lines))]
 
 

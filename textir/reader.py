@@ -128,6 +128,9 @@ class _ToSyntax(Transformer[Token, Any]):
     def variable(self, parts: list[Any]) -> Item:
         return "variable", parts
 
+    def unused(self, parts: list[Any]) -> Item:
+        return "unused", parts
+
     def data(self, parts: list[Any]) -> Item:
         return "data", parts
 

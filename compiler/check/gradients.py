@@ -40,7 +40,7 @@ def _is_overridden(region: Region, is_inner: bool = False) -> bool:
     """Whether the program may ask for something other than the true derivative, in a way that cannot be followed."""
     for op in region.ops:
         inner = [*op.regions, *([op.attrs["callee"].body] if "callee" in op.attrs else [])]
-        if op.definition is ad.custom_op or (op.definition is ad.stop and is_inner):
+        if op.definition in ad.CUSTOM or (op.definition is ad.stop and is_inner):
             return True
         if any(_is_overridden(each, is_inner or op.definition is ad.grad_op) for each in inner):
             return True

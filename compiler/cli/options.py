@@ -26,6 +26,7 @@ from tfc.cli.terminal import progress
 from tfc.cli.values import rank_of, read_assignments
 from tfc.dialects.core import Module
 from tfc.driver.files import OBJECTS, decode
+from tfc.driver.freezing import freeze_variables
 from tfc.driver.loading import is_tensorflow, load_module
 from tfc.driver.pipeline import run_passes
 
@@ -45,6 +46,8 @@ class Source:
     checkpoint: Path | None
     init: Sequence[str] | None
     targets: Sequence[str] | None
+    freeze: bool
+    ignore_custom_gradients: bool
     grad: str | None
     wrt: Sequence[str] | None
     remat: bool
@@ -62,7 +65,7 @@ class Source:
         return not self.is_stdin and is_tensorflow(self.path)
 
     def given_options(self) -> list[str]:
-        return [f"--{field.name}" for field in fields(self)[1:] if getattr(self, field.name)]
+        return [f"--{field.name.replace('_', '-')}" for field in fields(self)[1:] if getattr(self, field.name)]
 
     def load(self, arguments: Mapping[str, Any] | None = None) -> Module:
         """The module, with its gradient if one is asked for. `arguments` settle the ranks that a graph leaves open."""
@@ -82,12 +85,13 @@ class Source:
                 checkpoint=self.checkpoint,
                 init=self.init,
                 targets=self.targets,
+                ignore_custom_gradients=self.ignore_custom_gradients,
             )
             if self.entry is not None:
                 module.entry(self.entry)
             if self.grad is not None:
                 module = transforms.grad(module, self.grad, self.wrt, remat=self.remat, entry=self.entry)
-        return module
+        return freeze_variables(module) if self.freeze else module
 
     def load_for_reading(self) -> Module:
         """The module, less the dead ops that importing a graph leaves behind. Text IR stays as it was written."""
@@ -123,6 +127,10 @@ _SOURCE_OPTIONS = [
     click.option("--checkpoint", type=PATH, help="The checkpoint with the variables' values."),
     _names("--init", "Nodes to run once, at load."),
     _names("--targets", "Nodes to run on each call."),
+    click.option("--freeze", is_flag=True, help="Make constants of the variables that are never written."),
+    click.option(
+        "--ignore-custom-gradients", is_flag=True, help="Differentiate TensorFlow's ops, not a model's rules."
+    ),
     click.option("--grad", metavar="RESULT", help="Also give this result's gradients, as d_NAME."),
     _names("--wrt", "The arguments to differentiate by; by default every float one."),
     click.option("--remat", is_flag=True, help="Keep less for the gradient of a loop, and recompute the rest."),

@@ -90,7 +90,7 @@ def with_function(module: Module, function: Function) -> Module:
         callees = [op.attrs["callee"] for op in other.body.walk() if op.definition is func.call]
         if name == function.name or all(functions.get(callee.name) is callee for callee in callees):
             functions[name] = function if name == function.name else other
-    changed = Module(functions, module.variables)
+    changed = Module(functions, module.variables, module.unused_inputs)
     verify(changed)
     return changed
 

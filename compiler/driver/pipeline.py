@@ -92,4 +92,4 @@ def _with_callees(function: Function, module: Module) -> Module:
     """Other functions stay for as long as the entry calls any."""
     calls = any(op.definition is func.call for op in function.body.walk())
     others = {name: other for name, other in module.functions.items() if calls and name != function.name}
-    return Module({**others, function.name: function}, module.variables)
+    return Module({**others, function.name: function}, module.variables, module.unused_inputs)

@@ -245,6 +245,8 @@ class Module:
 
     functions: dict[str, Function]
     variables: dict[str, Array] = field(default_factory=dict)
+    unused_inputs: tuple[str, ...] = ()
+    """Inputs of the source model that are no arguments. A caller may still give them by name."""
 
     # The text form lives in a layer above this one, and installs itself here.
     printer: ClassVar[Callable[[Module], str]]

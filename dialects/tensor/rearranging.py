@@ -5,23 +5,30 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
-from tfc.dialects.core import Builder, Size, Value, i64, product
+from tfc.dialects.core import Builder, Size, Value, as_size, i64, product
 from tfc.dialects.core.sizes import divide_exactly
 from tfc.dialects.tensor import arithmetic, basics, derived, indexing, layout, shapes, subscripts
 
 
 def remaining_size(builder: Builder, shape: Sequence[Size], known: Sequence[Size]) -> Size:
-    """The size that stands for -1. Equal sizes cancel first, zeros too."""
+    """The size that stands for -1. Equal sizes cancel first. If a known size is 0, all zeros count as 1."""
     left, divisor = list(shape), []
     for size in known:
         if size in left:
             left.remove(size)
         else:
             divisor.append(size)
-    if (quotient := divide_exactly(product(left), product(divisor))) is not None:
+    if 0 not in known and (quotient := divide_exactly(product(left), product(divisor))) is not None:
         return quotient
-    nonzero = shapes.compute_size(builder, arithmetic.maximum, product(divisor), 1)
-    return shapes.compute_size(builder, arithmetic.floordiv, product(left), nonzero)
+
+    def without_zeros(sizes: Sequence[Size]) -> Size:
+        return product([shapes.compute_size(builder, arithmetic.maximum, size, 1) for size in sizes])
+
+    count = product(left)
+    if not all(isinstance(size, int) and size for size in divisor) or 0 in known:
+        is_empty = arithmetic.eq(builder.size(product(known)), 0)
+        count = as_size(arithmetic.select(is_empty, builder.size(without_zeros(left)), builder.size(count)))
+    return shapes.compute_size(builder, arithmetic.floordiv, count, without_zeros(divisor))
 
 
 def infer_reshape(x: Value, shape: list[Size]) -> Value:

@@ -8,11 +8,13 @@ import numpy as np
 
 from tfc.dialects import func, tensor
 from tfc.dialects.core import Array, Builder, LoadError, Location, Module, TensorType, Value
+from tfc.frontends.tensorflow.gradients import CustomGradients
 from tfc.frontends.tensorflow.graph.nodes import NodeDef
 from tfc.frontends.tensorflow.graph.plans import Plan
 from tfc.frontends.tensorflow.items import Item, Unusable, describe
 from tfc.frontends.tensorflow.state.ops.sources import PLACEHOLDERS, UnfedPlaceholder
-from tfc.frontends.tensorflow.state.ops.variables import VARIABLES, variable_name
+from tfc.frontends.tensorflow.state.ops.tables import TABLES
+from tfc.frontends.tensorflow.state.restoring import held_by
 from tfc.frontends.tensorflow.state.store import UNSET, State, UnsetVariable, variable_key
 from tfc.frontends.tensorflow.support import describe_unsupported
 from tfc.frontends.tensorflow.translator import Items, UnsupportedOp, translate
@@ -21,7 +23,8 @@ MAX_SHOWN = 8
 
 
 def needed_variables(plan: Plan) -> dict[str, NodeDef]:
-    return {variable_name(node): node for _, node in plan.walk() if node.op in VARIABLES}
+    """The variables that the plan uses, and the keys and values of its tables, which are loaded in the same way."""
+    return {name: node for _, node in plan.walk() for name in held_by(node)}
 
 
 def blank(type: TensorType) -> Array:
@@ -34,13 +37,17 @@ def listed(names: Sequence[str]) -> str:
 
 
 class MainFunction:
-    def __init__(self, plan: Plan, variables: Mapping[str, Array], builder: Builder) -> None:
-        self.plan, self.variables, self.builder = plan, dict(variables), builder
+    def __init__(
+        self, plan: Plan, variables: Mapping[str, Array], builder: Builder, gradients: CustomGradients | None = None
+    ) -> None:
+        self.plan, self.variables, self.builder, self.gradients = plan, dict(variables), builder, gradients
         self.state = State(builder)
-        self.nodes = needed_variables(plan)
+        self.nodes = needed_variables(plan) | (gradients.variables(plan) if gradients else {})
         for name, node in self.nodes.items():
             self.state.store[variable_key(name)] = UNSET
-            if name in variables:
+            if name in variables and node.op in TABLES:
+                self.state.store[variable_key(name)] = builder.constant(self.variables.pop(name))
+            elif name in variables:
                 with builder.at(Location(node=node.name)):
                     value = self.state.store[variable_key(name)] = func.read(builder, name, variables[name])
                 value.name = name
@@ -49,15 +56,15 @@ class MainFunction:
     def run(self, arguments: Items) -> Items:
         """Builds the body. A fault of a kind that tends to come in numbers is reported with all of its kind."""
         try:
-            return translate(self.plan, self.state, arguments)
+            return translate(self.plan, self.state, arguments, self.gradients.apply if self.gradients else None)
         except UnsupportedOp:
-            raise LoadError(describe_unsupported(self.plan)) from None
+            raise UnsupportedOp(describe_unsupported(self.plan)) from None
         except UnfedPlaceholder as error:
             names = [node.name for _, node in self.plan.walk() if node.op in PLACEHOLDERS]
             message = f"placeholders are needed that are not fed: {listed(names)}; add each to inputs= or constants="
             raise LoadError(message, error.location) from None
         except UnsetVariable as error:
-            unset = [name for name in self.nodes if name not in self.variables]
+            unset = [name for name in self.nodes if self.initial[variable_key(name)] is UNSET]
             others = f" (without values: {listed(unset)})" * (len(unset) > 1)
             fix = "give checkpoint= to restore variables, or init= with the node that initialises them, often 'init'"
             raise LoadError(f"{error.message}{others}; {fix}", error.location) from None
@@ -79,6 +86,8 @@ class MainFunction:
         for name, value in self.changed().items():
             if name in self.variables:
                 self._write(name, value)
+            elif self.initial[variable_key(name)] is not UNSET:
+                self.nodes[name].refuse("a table cannot change after the model is loaded: fill it with init= instead")
         if self.state.has_drawn:
             self.variables[func.RANDOM_STATE] = np.zeros(2, np.uint64)
             func.write(func.RANDOM_STATE, self.state.random_state())

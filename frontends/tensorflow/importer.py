@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,12 @@ from tfc.dialects.core import (
 )
 from tfc.frontends.tensorflow.formats.models import read_model
 from tfc.frontends.tensorflow.functions import MainFunction, needed_variables
+from tfc.frontends.tensorflow.gradients import CustomGradients
 from tfc.frontends.tensorflow.graph.feeds import Feeds, Types
 from tfc.frontends.tensorflow.graph.interface import Interface
 from tfc.frontends.tensorflow.state.initialising import Runner, initial_values
+from tfc.frontends.tensorflow.support import describe_unsupported, unsupported_ops
+from tfc.frontends.tensorflow.translator import UnsupportedOp
 
 
 def import_model(
@@ -32,6 +36,7 @@ def import_model(
     checkpoint: str | os.PathLike[str] | None = None,
     init: Sequence[str] | None = None,
     targets: Sequence[str] | None = None,
+    ignore_custom_gradients: bool = False,
     run: Runner,
     ranks: Mapping[str, int] | None = None,
 ) -> Module:
@@ -44,20 +49,24 @@ def import_model(
         interface = Interface(read_model(Path(path)), signature)
         outputs = (() if targets else interface.default_outputs()) if outputs is None else outputs
         feeds = Feeds(interface, inputs, constants or {}, ranks or {})
-        plan = feeds.plan([*map(interface.output, outputs)], [interface.node(name, "target") for name in targets or ()])
-        builder, serves = Builder(), any(name in interface.signature.outputs for name in outputs)
-        arguments = feeds.arguments(plan, builder, serves)
-        variables = initial_values(
-            interface.model,
-            needed_variables(plan),
-            None if checkpoint is None else Path(checkpoint),
-            [interface.node(name, "init node") for name in init or ()],
-            feeds.constants,
-            run,
-        )
-        main = MainFunction(plan, variables, builder)
-        results = main.run(feeds.items(builder, arguments))
-        return main.finish(list(arguments), outputs, list(results.values()))
+        ends = [*map(interface.output, outputs)], [interface.node(name, "target") for name in targets or ()]
+        starters = [interface.node(name, "init node") for name in init or ()]
+        plan, builder = feeds.plan(*ends), Builder()
+        gradients = None if ignore_custom_gradients else CustomGradients(interface.model)
+        try:
+            arguments = feeds.arguments(plan, builder, any(name in interface.signature.outputs for name in outputs))
+            needed = needed_variables(plan) | (gradients.variables(plan) if gradients else {})
+            source = None if checkpoint is None else Path(checkpoint)
+            variables = initial_values(interface.model, needed, source, starters, feeds.constants, run)
+            main = MainFunction(plan, variables, builder, gradients)
+            results = main.run(feeds.items(builder, arguments))
+        except UnsupportedOp:
+            if not unsupported_ops(plan):
+                raise
+            interface.open_calls()  # The tensors to feed instead may be inside them.
+            raise LoadError(describe_unsupported(feeds.plan(*ends), list(feeds.inputs))) from None
+        module = main.finish(list(arguments), outputs, list(results.values()))
+        return replace(module, unused_inputs=feeds.unused(arguments))
 
 
 @contextmanager

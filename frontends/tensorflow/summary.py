@@ -108,6 +108,6 @@ def _unsupported(interface: Interface, outputs: Sequence[str]) -> dict[str, list
     except LoadError:
         found: dict[str, list[str]] = {}
         for node in interface.graph.nodes.values():
-            if not is_supported(node.op):
+            if not is_supported(node):
                 found.setdefault(node.op, []).append(node.name)
         return found

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from tfc.dialects import tensor
 from tfc.dialects.core import Error, LoadError, Location, Value, bool_
@@ -12,10 +14,11 @@ from tfc.frontends.tensorflow.graph.nodes import ARGUMENT, NodeDef, Port
 from tfc.frontends.tensorflow.graph.ordering import Branching, Step
 from tfc.frontends.tensorflow.graph.plans import CASES, IFS, WHILES, Call, Plan
 from tfc.frontends.tensorflow.items import Atom, Item, Unreachable, describe
-from tfc.frontends.tensorflow.ops.registry import CONVERTERS, MAX_LISTED, is_repeatable
+from tfc.frontends.tensorflow.ops.registry import CONVERTERS, MAX_LISTED, is_repeatable, traits
 from tfc.frontends.tensorflow.state.ops import optionals, variants
 from tfc.frontends.tensorflow.state.sequences import TensorList
-from tfc.frontends.tensorflow.state.store import FORWARDERS, STATEFUL, State, StatefulNode
+from tfc.frontends.tensorflow.state.store import STATEFUL, State, StatefulNode
+from tfc.frontends.tensorflow.support import is_supported
 
 MAX_REBUILDS = 40
 """A loop's body is built again until its types settle. This bounds how often the average node may be."""
@@ -31,22 +34,43 @@ class UnsupportedOp(LoadError):
     """A node is needed whose op tfc does not know."""
 
 
-def translate(plan: Plan, state: State, arguments: Items) -> Items:
+@dataclass(frozen=True)
+class Session:
+    """What all the runs of one translation share."""
+
+    state: State
+    budget: Iterator[int]
+    after_node: Callable[[Run, NodeDef], None] | None
+
+
+class Caller(NamedTuple):
+    run: Run
+    node: NodeDef
+    passed: Mapping[int, Port]
+    """The caller's tensor behind each argument, needed or not, other than those that a loop changes."""
+
+
+def translate(
+    plan: Plan, state: State, arguments: Items, after_node: Callable[[Run, NodeDef], None] | None = None
+) -> Items:
     """Builds the plan's ops, and gives its results as they are at the end."""
-    budget = iter(range(MAX_REBUILDS * plan.size + _SPARE_STEPS))
+    session = Session(state, iter(range(MAX_REBUILDS * plan.size + _SPARE_STEPS)), after_node)
     try:
-        results = _Run(plan, state, "", budget).results(arguments)
+        results = Run(plan, session, "").results(arguments)
     except Unreachable as reason:
         raise LoadError(str(reason), state.builder.location) from None
     return {position: state.dereference(item) for position, item in results.items()}
 
 
-class _Run:
+class Run:
     """One plan, built once. `scope` is the path of the calls that lead to it."""
 
-    def __init__(self, plan: Plan, state: State, scope: str, budget: Iterator[int]) -> None:
-        self.plan, self.state, self.scope, self.budget = plan, state, scope, budget
+    def __init__(self, plan: Plan, session: Session, scope: str, caller: Caller | None = None) -> None:
+        self.plan, self.session, self.state, self.scope, self.caller = plan, session, session.state, scope, caller
         self.items: dict[Port, Item] = {}
+
+    def outputs_of(self, node: NodeDef) -> dict[Port, Item]:
+        return {port: item for port, item in self.items.items() if port.node == node.name}
 
     def results(self, arguments: Items) -> dict[int, Item]:
         for position, item in arguments.items():
@@ -70,12 +94,14 @@ class _Run:
     def run(self, steps: Sequence[Step]) -> None:
         for step in steps:
             with self.blaming(step):
-                if next(self.budget, None) is None:
+                if next(self.session.budget, None) is None:
                     raise LoadError("the loops round this node nest too deeply for their types to be worked out")
                 if isinstance(step, Branching):
                     self.branch(step)
                 elif step.op != ARGUMENT:
                     self.bind(step.name, self.outputs(step))
+                    if self.session.after_node:
+                        self.session.after_node(self, step)
 
     @contextmanager
     def blaming(self, step: Step) -> Iterator[None]:
@@ -127,7 +153,7 @@ class _Run:
         inputs = [self.item(port, node) for port in node.inputs]
         if call := self.plan.calls.get(node.name):
             return self.call(node, call, dict(zip(call.positions, inputs)))
-        if node.op not in FORWARDERS and any(item is None for item in inputs):
+        if not traits(node.op).forwards and any(item is None for item in inputs):
             raise Unreachable(f"an input of '{self.scope}{node.name}' has no value")
         state = self.state
         given = StatefulNode(
@@ -136,10 +162,10 @@ class _Run:
         for name in _OUTPUT_COUNTS:
             if given.attr(name, 0) > MAX_LISTED:
                 given.refuse(f"the attribute '{name}' asks for more than {MAX_LISTED} outputs, which is the limit")
+        if not is_supported(node):
+            raise UnsupportedOp(f"the op {node.op} is not supported")
         if node.op in STATEFUL:
             converted = STATEFUL[node.op](given)
-        elif node.op not in CONVERTERS:
-            raise UnsupportedOp(f"the op {node.op} is not supported")
         elif any(isinstance(item, TensorList | optionals.Optional) for item in inputs):
             converted = variants.convert_arithmetic(given)
         else:
@@ -151,10 +177,12 @@ class _Run:
         return dict(enumerate(converted if isinstance(converted, Sequence) else [converted]))
 
     def call(self, node: NodeDef, call: Call, inputs: Items) -> Items:
+        caller = Caller(self, node, _passed(self.plan.source.nodes.get(node.name), call))
+
         def run(plan: Plan, arguments: Items) -> dict[int, Item]:
             scope = f"{self.scope}{node.name}/" if plan.graph.function else self.scope
             with self.state.builder.at(self.state.builder.location):
-                return _Run(plan, self.state, scope, self.budget).results(arguments)
+                return Run(plan, self.session, scope, caller).results(arguments)
 
         if node.op in WHILES:
             return self.loop(partial(run, call.plans[0]), partial(run, call.plans[1]), call, inputs)
@@ -195,6 +223,16 @@ class _Run:
 
 
 Runner = Callable[[Items], Items]
+
+
+def _passed(node: NodeDef | None, call: Call) -> dict[int, Port]:
+    if node is None or not call.plans[-1].graph.function:
+        return {}
+    passed = dict(enumerate(node.inputs[node.op in (*IFS, *CASES) :]))
+    if node.op not in WHILES:
+        return passed
+    body = call.plans[1].source
+    return {at: port for at, port in passed.items() if body.origin(body.results[at]) == Port(body.arguments[at])}
 
 
 def _arguments(carried: Items) -> Items:

@@ -124,8 +124,9 @@ def rule_inputs(op: Op, activity: Activity) -> Sequence[Value]:
     end = len(op.operands) - op.attrs["closed"]
     if not activity.active.isdisjoint(op.operands[end:]):
         raise GradientError(
-            f"a custom_{'vjp' if op.definition is ad.custom_op else 'jvp'} function closes over a value that is being "
-            "differentiated, and its rule gives that no gradient: pass the value as an argument, or through "
+            op.attrs.get("reason")
+            or f"a custom_{'vjp' if op.definition is ad.custom_op else 'jvp'} function closes over a value that is "
+            "being differentiated, and its rule gives that no gradient: pass the value as an argument, or through "
             "stop_gradient",
             op.location,
         )

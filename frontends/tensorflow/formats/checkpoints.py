@@ -1,42 +1,59 @@
-"""Reads tensors from a checkpoint: an index with shards of data, or the single file of before 2017."""
+"""Reads tensors from a checkpoint: an index with shards of data, or the self-contained files of before 2017."""
 
 from __future__ import annotations
 
 import functools
+import glob
 import math
+import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
-from tfc.dialects.core import Array, LoadError, Location
+from tfc.dialects.core import Array, LoadError, Location, suggest
 from tfc.frontends.tensorflow.formats.attributes import from_bytes, known_shape, listed_values, numpy_type
+from tfc.frontends.tensorflow.formats.objects import ROOT, ObjectGraph
 from tfc.frontends.tensorflow.formats.schema import new_message
 from tfc.frontends.tensorflow.formats.sorted_tables import checksum, read_table, read_varints
 
+PART = "#"
+_FILE_ENDING = re.compile(r"(\.index|(\.data)?-[\d?]{5}-of-[\d?]{5})$")
 _OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
 Part = tuple[tuple[slice, ...], Array]
 
 
 class Checkpoint:
-    """`path` is a prefix, its `.index` file, or a folder whose `checkpoint` file names the prefix."""
+    """`path` is a prefix, one of its files, or a folder whose `checkpoint` file names the prefix.
+
+    It may end in `#` and the path of an object, and then only what that object holds counts.
+    """
 
     def __init__(self, path: Path) -> None:
+        given, is_divided, part = str(path).rpartition(PART)
+        path, part = (Path(given), part) if is_divided and not (path.is_dir() or exists(_prefix(path))) else (path, "")
         with _reading(path):
-            self.prefix = _latest(path) if path.is_dir() else Path(str(path).removesuffix(".index"))
+            self.prefix = _latest(path) if path.is_dir() else _prefix(path)
             self.is_bundle = (index := Path(f"{self.prefix}.index")).is_file()
-            if not self.is_bundle and not self.prefix.is_file():
-                raise LoadError(f"there is no {index.name}; give the prefix of the files, such as model.ckpt-100")
-            self._entries = dict(read_table((index if self.is_bundle else self.prefix).read_bytes()))
-            header = _parse("BundleHeader" if self.is_bundle else "SavedSlices", self._entries.pop(b"", b""))
-            if self.is_bundle and header.endianness:
-                raise LoadError("it was written on a big-endian machine, which is not supported")
-            self._shards = header.num_shards if self.is_bundle else 0
-            self._listed = {} if self.is_bundle else {saved.name: saved for saved in header.meta.tensor}
+            self._entries: dict[bytes, bytes] = {}
+            self._listed: dict[str, Any] = {}
+            for file in [index] if self.is_bundle else _old_files(self.prefix):
+                self._entries |= read_table(file.read_bytes())
+                header = _parse("BundleHeader" if self.is_bundle else "SavedSlices", self._entries.pop(b"", b""))
+                if self.is_bundle and header.endianness:
+                    raise LoadError("it was written on a big-endian machine, which is not supported")
+                self._shards = header.num_shards if self.is_bundle else 0
+                self._listed |= {} if self.is_bundle else {saved.name: saved for saved in header.meta.tensor}
+        if (root := self.objects.find(part) if part else ROOT) is None:
+            paths = [*self.objects.paths().values()][1:]
+            hint = suggest(part, paths) or f"; it has {', '.join(paths[:8]) or 'none'}"
+            raise LoadError(f"the checkpoint has no object '{part}'{hint}", Location(str(path)))
+        self.root: int = root
 
     def __contains__(self, key: str) -> bool:
         return key.encode() in self._entries if self.is_bundle else key in self._listed
@@ -51,15 +68,18 @@ class Checkpoint:
             parts = [(_box(part), self._array(self._entry(_slice_key(key, part)))) for part in entry.slices]
             return _assemble(known_shape(entry.shape), parts)
 
+    def shape(self, key: str) -> tuple[int, ...]:
+        with _reading(self.prefix, f"'{key}' in "):
+            return known_shape((self._entry(key.encode()) if self.is_bundle else self._listed[key]).shape)
+
     @functools.cached_property
-    def keys_by_name(self) -> dict[str, str]:
-        """TensorFlow 2 keys a variable by its path among objects, and records its name beside that."""
+    def objects(self) -> ObjectGraph:
+        """Empty, unless TensorFlow 2 wrote the checkpoint."""
         if not self.is_bundle or _OBJECT_GRAPH not in self:
-            return {}
+            return ObjectGraph()
         with _reading(self.prefix):
             content = self._content(self._entry(_OBJECT_GRAPH.encode()))
-            objects = _parse("ObjectGraph", content[read_varints(content, 0, 1)[1] + 4 :])
-        return {saved.full_name: saved.checkpoint_key for node in objects.nodes for saved in node.attributes}
+            return ObjectGraph(_parse("ObjectGraph", content[read_varints(content, 0, 1)[1] + 4 :]).nodes)
 
     def _entry(self, key: bytes) -> Any:
         if key not in self._entries:
@@ -107,11 +127,42 @@ def _parse(kind: str, content: bytes) -> Any:
     return new_message(kind).FromString(content)
 
 
+def exists(prefix: Path) -> bool:
+    return os.path.isfile(f"{prefix}.index") or os.path.isfile(prefix) or bool(_old_shards(prefix))
+
+
+def _prefix(path: Path) -> Path:
+    return Path(_FILE_ENDING.sub("", str(path)))
+
+
+def _old_shards(prefix: Path) -> list[Path]:
+    return sorted(map(Path, glob.glob(f"{glob.escape(str(prefix))}-{'[0-9]' * 5}-of-{'[0-9]' * 5}")))
+
+
+def _old_files(prefix: Path) -> list[Path]:
+    if prefix.is_file():
+        return [prefix]
+    if not (shards := _old_shards(prefix)):
+        raise LoadError(f"there is no {prefix.name}.index; give the prefix of the files, such as model.ckpt-100")
+    count = int(shards[0].name[-5:])
+    if shards != [Path(f"{prefix}-{shard:05}-of-{count:05}") for shard in range(count)]:
+        raise LoadError(f"it has {count} shards, found {', '.join(shard.name for shard in shards[:8])}")
+    return shards
+
+
 def _latest(folder: Path) -> Path:
-    """The folder may have moved since it was written, so only the last part of the recorded path counts."""
+    """The prefix that the folder's `checkpoint` file names. If the folder has moved, its start is out of date."""
     text = (folder / "checkpoint").read_text(encoding="utf-8-sig")
     state = text_format.Parse(text, new_message("CheckpointState"), allow_unknown_field=True)
-    return folder / str(state.model_checkpoint_path).replace("\\", "/").rpartition("/")[2]
+    written = str(state.model_checkpoint_path)
+    recorded = _prefix(Path(written.replace("\\", "/")))
+    is_absolute, parts = bool(PureWindowsPath(written).anchor), recorded.parts
+    # A relative path starts at the folder, or at the working directory of then, and so leads through the folder.
+    starts = [at for at in range(1, len(parts)) if is_absolute or parts[at - 1] == folder.resolve().name]
+    for prefix in (folder / recorded, *(folder.joinpath(*parts[at:]) for at in starts)):
+        if exists(prefix):
+            return prefix
+    raise LoadError(f"its 'checkpoint' file names {written}, which is not there; give the prefix of the files instead")
 
 
 def _box(part: Any) -> tuple[slice, ...]:

@@ -13,6 +13,8 @@ from google.protobuf.message import DecodeError
 
 from tfc.dialects.core import DType, LoadError, Location
 from tfc.frontends.tensorflow.formats.attributes import PartialShape, decode_shape, decode_type
+from tfc.frontends.tensorflow.formats.checkpoints import exists
+from tfc.frontends.tensorflow.formats.objects import ObjectGraph
 from tfc.frontends.tensorflow.formats.schema import new_message
 from tfc.frontends.tensorflow.graph.nodes import Graph, Port, read_graph
 from tfc.frontends.tensorflow.graph.plans import Library
@@ -67,6 +69,9 @@ class Model:
     """The saver's node that restores every variable."""
     init: Sequence[str] = ()
     checkpoint: Path | None = None
+    objects: ObjectGraph = field(default_factory=ObjectGraph)
+    traced: Mapping[str, Any] = field(default_factory=dict)
+    """For each traced function, the objects that it closes over and the structure of what it returns."""
 
 
 def read_model(path: Path) -> Model:
@@ -142,7 +147,7 @@ def _parse_text(file: Path, content: bytes, kind: str) -> Any:
 
 def _model(path: Path, kind: str, graph: Any, **more: Any) -> Model:
     is_recent = graph.versions.producer >= _FIRST_WITH_SCALAR_PLACEHOLDERS
-    return Model(path, kind, read_graph(graph), Library(graph.library.function), is_recent, **more)
+    return Model(path, kind, read_graph(graph), Library(graph.library), is_recent, **more)
 
 
 def _meta_model(path: Path, kind: str, meta: Any, prefix: Path) -> Model:
@@ -156,7 +161,7 @@ def _meta_model(path: Path, kind: str, meta: Any, prefix: Path) -> Model:
     init = [name for key in _INIT_COLLECTIONS for name in meta.collection_def[key].node_list.value]
     if starter := signatures.pop(_INIT_SIGNATURE, None):
         init += [endpoint.port.node for endpoint in starter.outputs.values() if endpoint.port]
-    has_checkpoint = Path(f"{prefix}.index").is_file() or (prefix != path and prefix.is_file())
+    has_checkpoint = Path(f"{prefix}.index").is_file() or (prefix != path and exists(prefix))
     return _model(
         path,
         kind,
@@ -165,6 +170,8 @@ def _meta_model(path: Path, kind: str, meta: Any, prefix: Path) -> Model:
         restore=Port.parse(meta.saver_def.restore_op_name).node,
         init=[Port.parse(name).node for name in init],
         checkpoint=prefix if has_checkpoint else None,
+        objects=ObjectGraph(meta.object_graph_def.nodes),
+        traced=meta.object_graph_def.concrete_functions,
     )
 
 

@@ -23,8 +23,8 @@ from tfc.frontends.tensorflow.graph.interface import Declared, Interface
 from tfc.frontends.tensorflow.graph.nodes import Port
 from tfc.frontends.tensorflow.graph.plans import Plan
 from tfc.frontends.tensorflow.state.ops.sources import PLACEHOLDERS, constant
-from tfc.frontends.tensorflow.support import describe_unsupported, unsupported_ops
-from tfc.frontends.tensorflow.translator import Items
+from tfc.frontends.tensorflow.support import describe_unsupported, is_supported, unsupported_ops
+from tfc.frontends.tensorflow.translator import Items, UnsupportedOp
 
 Types: TypeAlias = Mapping[str, str | TensorType | None]
 
@@ -61,20 +61,30 @@ class Feeds:
         return self.interface.model.library.plan(fed)
 
     def arguments(self, plan: Plan, builder: Builder, serves: bool) -> dict[str, Value]:
-        """Declares the inputs that were chosen, or else those that are used, or are listed by a signature served."""
-        used, keys = plan.used_arguments(), self.interface.signature.inputs if serves else {}
-        names = [
-            name
-            for position, (name, port) in enumerate(self.inputs.items())
-            if self.are_chosen or position in used or (name in keys and self.interface.declared(port).type)
-        ]
+        """Declares the inputs that were chosen, or else those that are used, or are listed by a signature served.
+
+        One that is not used needs no type: without one it is no argument, and callers may still give it by name.
+        """
+        used, keys = plan.used_arguments(), self.interface.signature.inputs
+        names = []
+        for position, (name, port) in enumerate(self.inputs.items()):
+            declared = self.interface.declared(port)
+            is_typed = declared.type or (self.given.get(name) and not isinstance(declared.dtype, str))
+            is_offered = self.are_chosen or (serves and name in keys)
+            if position in used or (is_offered and (is_typed or name not in keys)):
+                names.append(name)
         try:
             types = self._types(names)
         except LoadError:
             if unsupported_ops(plan):  # Most likely this is the input of a stage that parses or decodes.
-                raise LoadError(describe_unsupported(plan)) from None
+                raise UnsupportedOp(describe_unsupported(plan)) from None
             raise
         return {name: builder.argument(types[name], name) for name in names}
+
+    def unused(self, arguments: Iterable[str]) -> tuple[str, ...]:
+        """The signature's inputs that have turned out to be neither arguments nor constants."""
+        taken = {*(self.inputs[name] for name in arguments), *self.constants}
+        return tuple(key for key, endpoint in self.interface.signature.inputs.items() if endpoint.port not in taken)
 
     def items(self, builder: Builder, arguments: Mapping[str, Value]) -> Items:
         frozen = (constant(builder, array) for array in self.constants.values())
@@ -117,7 +127,8 @@ class Feeds:
     def _inferred(self, port: Port, types: Mapping[str, TensorType | None]) -> Declared | None:
         """The type of a tensor in the middle of the graph, from a trial import of what computes it."""
         interface, builder = self.interface, Builder()
-        sources = {source: interface.declared(source).type for source in interface.placeholders().values()}
+        opaque = [Port(name) for name, node in interface.graph.nodes.items() if not is_supported(node)]
+        sources = {source: interface.declared(source).type for source in (*interface.placeholders().values(), *opaque)}
         sources |= {self.inputs[name]: type for name, type in types.items()}
         fed = {source: builder.argument(type) for source, type in sources.items() if type and source != port}
         fed |= {source: constant(builder, array) for source, array in self.constants.items()}

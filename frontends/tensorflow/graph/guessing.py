@@ -5,14 +5,23 @@ from __future__ import annotations
 from tfc.frontends.tensorflow.control_flow.frames import ENTERS, EXITS, MERGES, NEXTS
 from tfc.frontends.tensorflow.control_flow.guards import ALL_SWITCHES
 from tfc.frontends.tensorflow.graph.nodes import Graph, NodeDef, Port, in_order
-from tfc.frontends.tensorflow.ops.registry import WRITERS
+from tfc.frontends.tensorflow.ops.registry import traits
 from tfc.frontends.tensorflow.state.ops.sources import PLACEHOLDERS
 from tfc.frontends.tensorflow.state.ops.variables import VARIABLES
+from tfc.frontends.tensorflow.support import PIPELINE_ENDS
 
-_SOURCES = (*PLACEHOLDERS, "PlaceholderWithDefault", "Const")
-_CHORES = ("NoOp", "Assert", "PrintV2", "Save", "Restore", "MergeV2Checkpoints", "Queue", "IsVariable", "VarIsInit")
-_CONTAINERS = ("TensorList", "TensorArray", "EmptyTensorList", "Stack", "Optional")
-_TAKING = ("ListStack", "Gather", "Concat", "Get", "Read")
+# TensorFlow's own bookkeeping, which tfc does not import.
+_CHORES = (
+    *("Save", "SaveV2", "SaveSlices", "Restore", "RestoreV2", "RestoreSlice", "MergeV2Checkpoints"),
+    *("QueueEnqueue", "QueueEnqueueV2", "QueueEnqueueMany", "QueueEnqueueManyV2", "QueueClose", "QueueCloseV2"),
+    *("QueueSize", "QueueSizeV2", "QueueIsClosed", "QueueIsClosedV2", "MakeIterator", "IteratorToStringHandle"),
+    *("InitializeTableFromTextFile", "InitializeTableFromTextFileV2"),
+)
+_SUMMARIES = (
+    *("ScalarSummary", "HistogramSummary", "ImageSummary", "AudioSummary", "AudioSummaryV2", "TensorSummary"),
+    *("TensorSummaryV2", "MergeSummary", "WriteSummary", "WriteScalarSummary", "WriteHistogramSummary"),
+    *("WriteImageSummary", "WriteAudioSummary", "WriteRawProtoSummary", "WriteGraphSummary"),
+)
 _MEASURES = ("Shape", "ShapeN", "Size", "Rank")
 _PREDICTIONS = ("Softmax", "Sigmoid", "ArgMax")
 
@@ -28,7 +37,9 @@ def likely_outputs(graph: Graph) -> list[str]:
     ends = [node for node in working if node.name not in used and _gives_tensor(graph, node)]
     levels, passed = _levels(graph), _passed_scopes(working)
     data = Graph({node.name: node for node in graph.nodes.values() if node.op not in _MEASURES})
-    fed = set(data.descendants(name for name, node in graph.nodes.items() if node.op in PLACEHOLDERS))
+    fed = set(
+        data.descendants(name for name, node in graph.nodes.items() if node.op in (*PLACEHOLDERS, *PIPELINE_ENDS))
+    )
     ranks = {
         node.name: (node.name in fed, node.op in _PREDICTIONS or node.name.rpartition("/")[0] not in passed)
         for node in ends
@@ -39,16 +50,14 @@ def likely_outputs(graph: Graph) -> list[str]:
 
 
 def _only_observes(node: NodeDef) -> bool:
-    return node.op.endswith("Summary") or any(scope.startswith("gradients") for scope in node.name.split("/")[:-1])
+    return node.op in _SUMMARIES or any(scope.startswith("gradients") for scope in node.name.split("/")[:-1])
 
 
 def _gives_tensor(graph: Graph, node: NodeDef) -> bool:
     if graph.nodes.get(graph.origin(Port(node.name)).node, node).op in (*VARIABLES, "ReadVariableOp"):
         return False
-    if node.op in _SOURCES or node.op in WRITERS or node.op.startswith(_CHORES):
+    if node.op in _CHORES or traits(node.op).writes or not traits(node.op).is_result:
         return False
-    if node.op.startswith(_CONTAINERS):
-        return any(word in node.op for word in _TAKING)
     return node.attrs.get("T") not in ("string", "resource", "variant")
 
 

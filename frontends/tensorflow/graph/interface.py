@@ -7,16 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfc.dialects.core import UNKNOWN, DType, LoadError, Location, TensorType, suggest
+from tfc.dialects.core import UNKNOWN, DType, LoadError, Location, TensorType, i64, suggest
 from tfc.frontends.tensorflow.formats.attributes import PartialShape
 from tfc.frontends.tensorflow.formats.models import Endpoint, Model, Signature
 from tfc.frontends.tensorflow.graph.guessing import likely_outputs
+from tfc.frontends.tensorflow.graph.inlining import inline_calls
 from tfc.frontends.tensorflow.graph.nodes import NodeDef, Port
+from tfc.frontends.tensorflow.graph.plans import CASES, IFS, WHILES
 from tfc.frontends.tensorflow.state.ops.sources import PLACEHOLDERS
 from tfc.frontends.tensorflow.state.ops.variables import VARIABLES
 
 DEFAULT_SIGNATURE = "serving_default"
 _DECLARING = (*PLACEHOLDERS, "PlaceholderWithDefault", *VARIABLES)
+_HASHES = ("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong")
 
 
 class Declared(NamedTuple):
@@ -63,9 +66,36 @@ class Interface:
         if port is None:
             raise LoadError(f"the {role} '{name}' is a sparse or ragged tensor, which is not supported")
         if port.node not in self.graph.nodes:
-            likely = ", ".join([*keys, *(self.placeholders() if role == "input" else likely_outputs(self.graph))][:8])
+            port = self._inside_calls(port, role)
+        if port.node not in self.graph.nodes:
+            others = self.placeholders() if role == "input" else likely_outputs(self.model.graph)
+            likely = ", ".join([*dict.fromkeys([*keys, *others])][:8])
             hint = suggest(port.node, [*keys, *self.graph.nodes]) or (likely and f"; likely ones are {likely}")
             raise LoadError(f"the {role} '{name}' is not in the graph{hint}", Location(str(self.model.path)))
+        return port
+
+    def open_calls(self) -> None:
+        """Makes the nodes inside the graph's calls its own."""
+        if self.graph is self.model.graph:
+            self.graph = inline_calls(self.graph, self.model.library)
+
+    def _inside_calls(self, port: Port, role: str) -> Port:
+        """A tensor inside a call goes by its whole path, or by its name in its function if no other has that."""
+        self.open_calls()
+        found = [scope + port.node for scope in ("", *self.graph.inlined) if scope + port.node in self.graph.nodes]
+        if len(found) > 1:
+            served = set(self.graph.ancestors(end.port.node for end in self.signature.outputs.values() if end.port))
+            found = [name for name in found if name in served] or found
+        if len(found) > 1:
+            raise LoadError(f"the {role} '{port}' could be '{found[0]}' or '{found[1]}'; give the whole name")
+        if found:
+            return Port(found[0], port.output)
+        for name, node in self.graph.nodes.items():
+            if node.op in (*WHILES, *IFS, *CASES) and port.node.startswith(f"{name}/"):
+                inner = port.node.removeprefix(f"{name}/")
+                if any(inner in callee.nodes for callee in self.model.library.callees(node)):
+                    message = f"the {role} '{port}' is inside a loop or a branch, so it has no one value"
+                    raise LoadError(f"{message}; name an input or an output of '{name}' instead")
         return port
 
     def placeholders(self) -> dict[str, Port]:
@@ -108,11 +138,16 @@ class Interface:
         if shape == () and node.op in ("Placeholder", "Variable") and not self.model.has_scalar_placeholders:
             shape = None
         keyed = next((end for end in self.signature.inputs.values() if end.port == Port(node.name, output)), None)
-        dtype = dtype or (keyed.dtype if keyed else _nth(node, "output_types", output))
+        dtype = dtype or (keyed.dtype if keyed else _nth(node, "output_types", output) or _result_type(node, output))
         for other in (_nth(node, "_output_shapes", output), _nth(node, "output_shapes", output), keyed and keyed.shape):
             shape = other if shape is None else shape
         is_shape = isinstance(shape, tuple) and all(isinstance(size, int | None) for size in shape)
         return Declared(dtype if isinstance(dtype, DType | str) else None, shape if is_shape else None)
+
+
+def _result_type(node: NodeDef, output: int) -> Any:
+    stated = _nth(node, "Tout", output) or node.attrs.get("Tout") or node.attrs.get("out_type")
+    return i64 if node.op in _HASHES else stated
 
 
 def _nth(node: NodeDef, attribute: str, output: int) -> Any:

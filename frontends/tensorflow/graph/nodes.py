@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from tfc.dialects.core import LoadError, Location
 from tfc.frontends.tensorflow.formats.attributes import Attributes
-from tfc.frontends.tensorflow.ops.registry import OUTPUT_NAMES
+from tfc.frontends.tensorflow.ops.registry import traits
 
 ARGUMENT = "_Argument"
 """The op of a node that stands for one of a graph's arguments."""
@@ -58,6 +58,8 @@ class Graph:
     effects: Sequence[str] = ()
     """Nodes that run whether or not a result needs them."""
     function: str = ""
+    inlined: Mapping[str, str] = field(default_factory=dict)
+    """The function behind each call that has been inlined, by the start that its nodes' names share."""
 
     def fed(self, feeds: Sequence[Port], fetches: Sequence[Port], targets: Sequence[str] = ()) -> Graph:
         """The graph as a function from these tensors to those."""
@@ -76,7 +78,7 @@ class Graph:
             for name, node in self.nodes.items()
         }
         nodes |= {name: NodeDef(name, ARGUMENT) for name in names.values()}
-        return Graph(nodes, [names[port] for port in feeds], rewired(fetches), unfed(targets))
+        return Graph(nodes, [names[port] for port in feeds], rewired(fetches), unfed(targets), inlined=self.inlined)
 
     def origin(self, port: Port) -> Port:
         """The tensor that `port` is a copy of, through any number of Identity nodes."""
@@ -162,7 +164,7 @@ def read_function(message: Any, library: Mapping[str, Any]) -> Graph:
         if not group:
             return Port(node)
         op = ops.get(node, "")
-        names = [result.name for result in library[op].signature.output_arg] if op in library else OUTPUT_NAMES.get(op)
+        names = [result.name for result in library[op].signature.output_arg] if op in library else traits(op).outputs
         if not _is_index(index or "0") or (names and group not in names):
             raise LoadError(f"the function '{signature.name}' refers to '{text}', which is no output of that node")
         if not names and groups.setdefault(node, group) != group:

@@ -13,7 +13,7 @@ from tfc.frontends.tensorflow.control_flow.guards import ALL_SWITCHES
 from tfc.frontends.tensorflow.formats.attributes import Callee
 from tfc.frontends.tensorflow.graph.nodes import Graph, NodeDef, Port, read_function
 from tfc.frontends.tensorflow.graph.ordering import Step, schedule
-from tfc.frontends.tensorflow.ops.registry import WRITERS
+from tfc.frontends.tensorflow.ops.registry import TRAITS, Traits, traits
 
 MAX_CALL_DEPTH = 64
 MAX_NODES = 2**20
@@ -23,9 +23,10 @@ CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 IFS = ("If", "StatelessIf")
 CASES = ("Case", "StatelessCase")
 WHILES = ("While", "StatelessWhile")
+_WITH_FUNCTIONS = (*CALLS, *IFS, *CASES, *WHILES)
 
-# Nothing is printed, so what would be printed is not needed.
-_USED_INPUTS = {"Print": 1, "PrintV2": 0}
+# From outside, nothing shows what its function does.
+TRAITS["StatefulPartitionedCall"] = Traits(advances=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,8 @@ class Plan:
     calls: Mapping[str, Call]
     size: int
     writes: bool
+    source: Graph
+    """The graph with all its nodes and results."""
 
     def walk(self) -> Iterator[tuple[Plan, NodeDef]]:
         """Every node with its plan, those in functions too. Each function's nodes come once."""
@@ -64,8 +67,14 @@ class Call:
 class Library:
     """A model's functions, each read and planned when it is first needed."""
 
-    def __init__(self, messages: Iterable[Any]) -> None:
-        self._messages = {message.signature.name: message for message in messages}
+    def __init__(self, library: Any) -> None:
+        self.defun_rules: Mapping[str, str] = {rule.function_name: rule.gradient_func for rule in library.gradient}
+        """The function that is each `Defun`'s derivative."""
+        self.saved_rules: Mapping[str, str] = {
+            rule.registered_op_type: rule.gradient_func for rule in library.registered_gradients
+        }
+        """The function for each name that a `_gradient_op_type` attribute may give."""
+        self._messages = {message.signature.name: message for message in library.function}
         self._functions: dict[str, Graph] = {}
         self._plans: dict[tuple[Graph, frozenset[int]], Plan] = {}
         self._open: list[Graph] = []
@@ -87,12 +96,13 @@ class Library:
             return callee
         if not isinstance(callee, Callee):
             node.refuse(f"{node.op}: an attribute that should name a function is missing")
-        if (name := callee.name) not in self._messages:
+        return self.function(node, callee.name)
+
+    def function(self, node: NodeDef, name: str) -> Graph:
+        if name not in self._messages:
             node.refuse(f"{node.op}: the function '{name}' is not in the library{suggest(name, self._messages)}")
         if name not in self._functions:
-            function = read_function(self._messages[name], self._messages)
-            effects = [name for name, inner in function.nodes.items() if inner.op in WRITERS or inner.op == "Assert"]
-            self._functions[name] = replace(function, effects=[*function.effects, *effects])
+            self._functions[name] = _with_true_effects(read_function(self._messages[name], self._messages))
         return self._functions[name]
 
     def plan(self, graph: Graph, wanted: Iterable[int] | None = None) -> Plan:
@@ -105,19 +115,23 @@ class Library:
                 self._open.pop()
         return self._plans[key]
 
-    def _plan(self, graph: Graph, wanted: Sequence[int]) -> Plan:
-        graph, calls = self._prune(replace(graph, results=[graph.results[position] for position in wanted]))
+    def _plan(self, source: Graph, wanted: Sequence[int]) -> Plan:
+        graph, calls = self._prune(replace(source, results=[source.results[position] for position in wanted]))
         if any(node.op in FRAME_OPS for node in graph.nodes.values()):
             graph, calls = self._prune(raise_loops(graph))
 
         def writes(node: NodeDef) -> bool:
-            return node.op in WRITERS or (node.name in calls and any(plan.writes for plan in calls[node.name].plans))
+            return traits(node.op).writes or (
+                node.name in calls and any(plan.writes for plan in calls[node.name].plans)
+            )
 
         steps, results = schedule(graph, writes, self._spend)
         size = len(graph.nodes) + sum(plan.size for call in calls.values() for plan in call.plans)
         if size > MAX_NODES:
             raise LoadError(f"with its functions inlined the model has more than {MAX_NODES} nodes, which is the limit")
-        return Plan(graph, steps, dict(zip(wanted, results)), calls, size, any(map(writes, graph.nodes.values())))
+        return Plan(
+            graph, steps, dict(zip(wanted, results)), calls, size, any(map(writes, graph.nodes.values())), source
+        )
 
     def _spend(self, work: int) -> None:
         self._work += work
@@ -152,8 +166,8 @@ class Library:
                     callers[node.name], stale[node.name] = callees, None
                     visit(node, (), node.controls)
                 else:
-                    if node.op in _USED_INPUTS:
-                        node = kept[node.name] = replace(node, inputs=node.inputs[: _USED_INPUTS[node.op]])
+                    if (count := traits(node.op).used_inputs) is not None:
+                        node = kept[node.name] = replace(node, inputs=node.inputs[:count])
                     visit(node, node.inputs, node.controls)
             else:
                 node = graph.nodes[stale.popitem()[0]]
@@ -190,6 +204,17 @@ class Library:
                 node.refuse(f"{described} must have {wanted} results, found {len(callee.results)}")
         if last_output >= (count := given if node.op in WHILES else min(len(callee.results) for callee in callees)):
             node.refuse(f"output {last_output} of this node is used, but it has only {count}")
+
+
+def _with_true_effects(function: Graph) -> Graph:
+    """Writes and checks always run. A lookup runs only if it is needed, so that feeding a tensor can cut it off."""
+    nodes = dict(function.nodes)
+    effects = [name for name, node in nodes.items() if traits(node.op).writes or traits(node.op).checks]
+    if idle := {name for name, node in nodes.items() if traits(node.op).only_reads}:
+        writers = [name for name, node in nodes.items() if traits(node.op).writes or node.op in _WITH_FUNCTIONS]
+        for name in nodes.keys() - function.ancestors(writers):
+            nodes[name] = replace(nodes[name], controls=[other for other in nodes[name].controls if other not in idle])
+    return replace(function, nodes=nodes, effects=[name for name in (*function.effects, *effects) if name not in idle])
 
 
 def _find(graph: Graph, name: str, user: NodeDef | None) -> NodeDef:

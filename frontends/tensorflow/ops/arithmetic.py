@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import reduce
+from itertools import zip_longest
 
 import numpy as np
 
-from tfc.dialects import ad, tensor
-from tfc.dialects.core import DTYPES, DType, Value, VerifyError, bool_, f16, f32, u8
+from tfc.dialects import ad, scf, tensor
+from tfc.dialects.core import DTYPES, DType, OpDef, Value, VerifyError, bool_, f16, f32, u8
 from tfc.frontends.tensorflow.ops.operands import element_type, expands, is_symbolic, unstack
 from tfc.frontends.tensorflow.ops.registry import Node
 
@@ -153,13 +154,24 @@ def _binary(node: Node, x: Value, y: Value) -> Value:
     return elementwise(BINARY[node.op], x, y)
 
 
-@expands("Equal", "NotEqual")
-def _equality(node: Node, x: Value, y: Value) -> Value:
-    sizes = [{a, b} - {1} for a, b in zip(reversed(x.shape), reversed(y.shape))]
-    clashes = any(len(pair) == 2 and all(isinstance(size, int) for size in pair) for pair in sizes)
-    if clashes and not node.attr("incompatible_shape_error", True):
-        return node.builder.constant(node.op == "NotEqual")
-    return elementwise(tensor.eq if node.op == "Equal" else tensor.ne, x, y)
+@expands("Equal", compare=tensor.eq)
+@expands("NotEqual", compare=tensor.ne)
+def _equality(node: Node, x: Value, y: Value, *, compare: OpDef) -> Value:
+    """Python's `==` asks for one bool where the shapes do not broadcast.
+
+    The rank cannot wait for run time, so a clash that only shows then gives that bool with axes of the size 1.
+    """
+    builder, pairs = node.builder, list(zip_longest(reversed(x.shape), reversed(y.shape), fillvalue=1))
+    doubtful = [(a, b) for a, b in pairs if a != b and 1 not in (a, b)]
+    if not doubtful or node.attr("incompatible_shape_error", True):
+        return elementwise(compare, x, y)
+    if any(isinstance(a, int) and isinstance(b, int) for a, b in doubtful):
+        return builder.constant(compare is tensor.ne)
+    if any(isinstance(a, int) and isinstance(b, int) and a * b != 1 for a, b in pairs):
+        return elementwise(compare, x, y)  # A known size is worth more to what follows; a clash is an error.
+    fits = (tensor.eq(a, b) | tensor.eq(a, 1) | tensor.eq(b, 1) for a, b in (map(builder.size, p) for p in doubtful))
+    clashed = tensor.full(builder, [1] * len(pairs), compare is tensor.ne, bool_)
+    return scf.if_(reduce(tensor.and_, fits), lambda: [elementwise(compare, x, y)], lambda: [clashed])[0]
 
 
 @expands("ApproximateEqual")

@@ -15,8 +15,8 @@ from tfc.frontends.tensorflow.ops.registry import REQUIRED, Node, converts
 Expansion = TypeVar("Expansion", bound=Callable[..., Any])
 
 
-def expands(*ops: str, outputs: Sequence[str] = ()) -> Callable[[Expansion], Expansion]:
-    """Registers `expansion(node, *inputs)`. Its parameters say how many inputs the op takes."""
+def expands(*ops: str, **stated: Any) -> Callable[[Expansion], Expansion]:
+    """Registers `expansion(node, *inputs)`. Its positional parameters say how many inputs the op takes."""
 
     def register(expansion: Expansion) -> Expansion:
         parameters = list(inspect.signature(expansion).parameters.values())[1:]
@@ -24,8 +24,8 @@ def expands(*ops: str, outputs: Sequence[str] = ()) -> Callable[[Expansion], Exp
         fewest = sum(each.default is each.empty and each.kind is not each.VAR_POSITIONAL for each in positional)
         is_open = any(each.kind is each.VAR_POSITIONAL for each in positional)
 
-        @converts(*ops, outputs=outputs)
-        def convert(node: Node) -> Any:
+        @converts(*ops, **stated)
+        def convert(node: Node, **options: Any) -> Any:
             count = len(node.inputs)
             if count < fewest or (count > len(positional) and not is_open):
                 wanted = f"at least {fewest}" if is_open else fewest if count < fewest else len(positional)
@@ -33,7 +33,7 @@ def expands(*ops: str, outputs: Sequence[str] = ()) -> Callable[[Expansion], Exp
             for position, value in enumerate(node.inputs):
                 if not isinstance(value, Value) or value.is_list:
                     node.refuse(f"input {position} must be a tensor of real numbers or bools")
-            return expansion(node, *node.inputs)
+            return expansion(node, *node.inputs, **options)
 
         return expansion
 

@@ -14,11 +14,8 @@ from tfc.frontends.tensorflow.ops.registry import Node, converts
 PHILOX, AUTOMATIC = 1, 3
 SCRAMBLING_KEY = 0x02461E29_3EC8F720
 
-FLOATS: dict[str, Callable[[Value, Shape, DType, Value | int], Value]] = {
-    **dict.fromkeys(["RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2"], nn.random_uniform),
-    **dict.fromkeys(["RandomStandardNormal", "StatelessRandomNormal", "StatelessRandomNormalV2"], nn.random_normal),
-    **dict.fromkeys(["TruncatedNormal", "StatelessTruncatedNormal", "StatelessTruncatedNormalV2"], nn.truncated_normal),
-}
+Stream = Callable[[Node, int], tuple[Value, Value | int]]
+"""Gives the key and the first block, from the inputs at a position if the op is stateless."""
 
 
 def _words(node: Node, position: int, count: int) -> Value:
@@ -38,12 +35,15 @@ def require_philox(node: Node, algorithm: Value) -> None:
     tensor.assert_(is_philox, "the only random algorithm is Philox")
 
 
-def _stream(node: Node, position: int = 1) -> tuple[Value, Value | int]:
-    """The key and the first block, from the inputs at `position` if the op is stateless."""
-    if not node.op.startswith("Stateless"):
-        return node.draw_key(), 0
-    if not node.op.endswith("V2"):
-        return _scramble(node, position), 0
+def _drawn(node: Node, position: int) -> tuple[Value, Value | int]:
+    return node.draw_key(), 0
+
+
+def _seeded(node: Node, position: int) -> tuple[Value, Value | int]:
+    return _scramble(node, position), 0
+
+
+def _keyed(node: Node, position: int) -> tuple[Value, Value | int]:
     counter = ranked(node, position + 1, 1)
     require_philox(node, ranked(node, position + 2, 0))
     return tensor.stack([tensor.row(_words(node, position, 1), 0), tensor.row(counter, 1)]), tensor.row(counter, 0)
@@ -56,33 +56,45 @@ def _dtype(node: Node, name: str, default: DType) -> DType:
     return dtype
 
 
-@converts(*FLOATS)
-def _floats(node: Node) -> Value:
-    key, start = _stream(node)
-    return FLOATS[node.op](key, node.sizes(0), _dtype(node, "dtype", f32), start)
+@converts("RandomUniform", advances=True, stream=_drawn, draw=nn.random_uniform)
+@converts("StatelessRandomUniform", stream=_seeded, draw=nn.random_uniform)
+@converts("StatelessRandomUniformV2", stream=_keyed, draw=nn.random_uniform)
+@converts("RandomStandardNormal", advances=True, stream=_drawn, draw=nn.random_normal)
+@converts("StatelessRandomNormal", stream=_seeded, draw=nn.random_normal)
+@converts("StatelessRandomNormalV2", stream=_keyed, draw=nn.random_normal)
+@converts("TruncatedNormal", advances=True, stream=_drawn, draw=nn.truncated_normal)
+@converts("StatelessTruncatedNormal", stream=_seeded, draw=nn.truncated_normal)
+@converts("StatelessTruncatedNormalV2", stream=_keyed, draw=nn.truncated_normal)
+def _floats(node: Node, stream: Stream, draw: Callable[[Value, Shape, DType, Value | int], Value]) -> Value:
+    key, start = stream(node, 1)
+    return draw(key, node.sizes(0), _dtype(node, "dtype", f32), start)
 
 
-@converts("RandomUniformInt", "StatelessRandomUniformInt", "StatelessRandomUniformIntV2")
-def _integers(node: Node) -> Value:
-    (key, start), shape, (low, high) = _stream(node), node.sizes(0), (ranked(node, at, 0) for at in (-2, -1))
+@converts("RandomUniformInt", advances=True, stream=_drawn)
+@converts("StatelessRandomUniformInt", stream=_seeded)
+@converts("StatelessRandomUniformIntV2", stream=_keyed)
+def _integers(node: Node, stream: Stream) -> Value:
+    (key, start), shape, (low, high) = stream(node, 1), node.sizes(0), (ranked(node, at, 0) for at in (-2, -1))
     is_empty = tensor.eq(node.builder.size(math.prod(shape)), 0)
     tensor.assert_((low < high) | is_empty, "minval must be less than maxval")
     return nn.random_integers(key, shape, low, high, start)
 
 
-@converts("StatelessRandomUniformFullInt", "StatelessRandomUniformFullIntV2")
-def _bits(node: Node) -> Value:
-    key, start = _stream(node)
+@converts("StatelessRandomUniformFullInt", stream=_seeded)
+@converts("StatelessRandomUniformFullIntV2", stream=_keyed)
+def _bits(node: Node, stream: Stream) -> Value:
+    key, start = stream(node, 1)
     return nn.random_bits(key, node.sizes(0), _dtype(node, "dtype", u64), start)
 
 
-@converts("Multinomial", "StatelessMultinomial")
-def _multinomial(node: Node) -> Value:
+@converts("Multinomial", advances=True, stream=_drawn)
+@converts("StatelessMultinomial", stream=_seeded)
+def _multinomial(node: Node, stream: Stream) -> Value:
     logits, (count,) = ad.stop(ranked(node, 0, 2)), counted(node, 1, 1)
-    return tensor.cast(nn.multinomial(_stream(node, 2)[0], logits, count), dtype=_dtype(node, "output_dtype", i64))
+    return tensor.cast(nn.multinomial(stream(node, 2)[0], logits, count), dtype=_dtype(node, "output_dtype", i64))
 
 
-@converts("RandomShuffle")
+@converts("RandomShuffle", advances=True)
 def _shuffle(node: Node) -> Value:
     x: Value = node.inputs[0]
     return tensor.gather(x, sorting.argsort(nn.random_bits(node.draw_key(), x.shape[:1], u64))) if x.rank else x

@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from functools import partial
+from typing import Any, NoReturn, TypeVar
 
 from tfc.dialects import tensor
 from tfc.dialects.core import Builder, LoadError, Location, Shape, Value
 from tfc.dialects.signal.pairs import Complex as Complex
 
 REQUIRED: Any = object()
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 MAX_LISTED = 2**14
 """How many outputs a node may have, and how many sizes or axes an input may list."""
@@ -65,26 +67,55 @@ Converter = Callable[[Node], Any]
 
 CONVERTERS: dict[str, Converter] = {}
 
-OUTPUT_NAMES: dict[str, tuple[str, ...]] = {}
-"""Inside functions, TensorFlow names an output by its argument (`node:indices:0`). Listed where an op has several."""
+
+@dataclass(frozen=True)
+class Traits:
+    """What planning must know of an op, before any node of it is converted."""
+
+    outputs: Sequence[str] = ()
+    """Inside functions, TensorFlow names an output by its argument (`node:indices:0`). Listed if there are several."""
+    writes: bool = False
+    """It changes a variable or a table."""
+    advances: bool = False
+    """Each run moves some other state on: it draws random numbers, or pushes or pops."""
+    checks: bool = False
+    """It runs whenever its function does, for the sake of its failures."""
+    only_reads: bool = False
+    """TensorFlow orders it as an op with state, but it only looks something up."""
+    forwards: bool = False
+    """It passes its inputs on unseen, and so can take one that does not exist on this path."""
+    is_result: bool = True
+    """Its first output could be what a model is for, unlike a handle, a flow or a constant."""
+    used_inputs: int | None = None
+    """How many of its inputs matter, if not all."""
 
 
-def converts(*ops: str, outputs: Sequence[str] = ()) -> Callable[[Converter], Converter]:
-    def register(converter: Converter) -> Converter:
-        for op in ops:
-            CONVERTERS[op] = converter
-            if outputs:
-                OUTPUT_NAMES[op] = tuple(outputs)
-        return converter
-
-    return register
+TRAITS: dict[str, Traits] = {}
+_PLAIN = Traits()
 
 
-WRITERS: set[str] = set()
-"""The ops that change a variable."""
+def traits(op: str) -> Traits:
+    return TRAITS.get(op, _PLAIN)
 
 
 def is_repeatable(op: str) -> bool:
     """Whether running a node twice is as good as running it once."""
-    draws = any(word in op for word in ("Random", "Multinomial", "TruncatedNormal")) and "Stateless" not in op
-    return not (draws or op in WRITERS or op.startswith(("StackP", "StatefulPartitionedCall")))
+    return not (traits(op).writes or traits(op).advances)
+
+
+def register(table: dict[str, Any], ops: Sequence[str], stated: Mapping[str, Any]) -> Callable[[Function], Function]:
+    """Enters a converter in a table. What is `stated` is a field of `Traits`, or else an argument of the converter."""
+    own = {name: value for name, value in stated.items() if hasattr(_PLAIN, name)}
+    options = {name: value for name, value in stated.items() if name not in own}
+
+    def enter(converter: Function) -> Function:
+        table.update(dict.fromkeys(ops, partial(converter, **options)))
+        TRAITS.update(dict.fromkeys(ops, Traits(**own)))
+        return converter
+
+    return enter
+
+
+def converts(*ops: str, **stated: Any) -> Callable[[Function], Function]:
+    """Registers a converter. Ops that share one and differ stack several of these, each stating how its ops differ."""
+    return register(CONVERTERS, ops, stated)

@@ -15,8 +15,8 @@ from tfc.frontends.tensorflow.formats.models import Model
 from tfc.frontends.tensorflow.functions import MainFunction, blank, needed_variables
 from tfc.frontends.tensorflow.graph.nodes import Graph, NodeDef, Port, reachable
 from tfc.frontends.tensorflow.state.ops.sources import constant
-from tfc.frontends.tensorflow.state.ops.variables import VARIABLES, variable_name
-from tfc.frontends.tensorflow.state.restoring import restore
+from tfc.frontends.tensorflow.state.ops.tables import FILLERS, STATIC_TABLES
+from tfc.frontends.tensorflow.state.restoring import held_by, restore
 
 MAX_INITIALISED = 2**28
 """How many elements the variables that initialisers fill may have between them."""
@@ -37,7 +37,7 @@ def initial_values(
     run: Runner,
 ) -> dict[str, Array]:
     """The model's own checkpoint is read, and then initialisers run. A checkpoint that is given overrides both."""
-    graph = model.graph.fed(list(constants), [], [*model.init, *init])
+    graph = model.graph.fed(list(constants), [], [*model.init, *init, *_table_fillers(model.graph)])
     plan = model.library.plan(Graph(graph.nodes, graph.arguments, effects=_relevant(graph, set(variables))))
     wanted, source = {**needed_variables(plan), **variables}, checkpoint or model.checkpoint
     saved = restore(model, Checkpoint(source), wanted) if source and (wanted or checkpoint) else {}
@@ -51,6 +51,17 @@ def initial_values(
     return {name: values[name] for name in variables if name in values}
 
 
+def _table_fillers(graph: Graph) -> list[str]:
+    """A static table can only ever hold what its initialiser gives it, so that need not be asked for."""
+    fillers = [node for node in graph.nodes.values() if node.op in FILLERS and len(node.inputs) == 3]
+    return [
+        node.name
+        for node in fillers
+        if graph.nodes.get(graph.origin(node.inputs[0]).node, node).op in STATIC_TABLES
+        and graph.nodes.get(graph.origin(node.inputs[1]).node, node).op != "RestoreV2"
+    ]
+
+
 def _relevant(graph: Graph, variables: set[str]) -> list[str]:
     """Of the graph's effects and those that they group, the ones that bear on these variables."""
 
@@ -58,11 +69,11 @@ def _relevant(graph: Graph, variables: set[str]) -> list[str]:
         return graph.nodes[name].sources if name in graph.nodes and graph.nodes[name].op == "NoOp" else ()
 
     leaves = [name for name in reachable(graph.effects, members) if not members(name)]
-    nodes = {name: variable_name(node) for name, node in graph.nodes.items() if node.op in VARIABLES}
+    held = {name: held_by(node) for name, node in graph.nodes.items()}
     while leaves:
-        touched = set(graph.descendants(node for node, name in nodes.items() if name in variables))
+        touched = set(graph.descendants(node for node, names in held.items() if not variables.isdisjoint(names)))
         kept = [name for name in leaves if name in touched]
-        if (read := {nodes[name] for name in graph.ancestors(kept) if name in nodes}) <= variables:
+        if (read := {name for node in graph.ancestors(kept) for name in held[node]}) <= variables:
             return kept
         variables = variables | read
     return []

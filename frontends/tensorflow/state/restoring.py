@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +10,11 @@ import numpy as np
 from tfc.dialects.core import Array, LoadError, Location
 from tfc.frontends.tensorflow.formats.checkpoints import Checkpoint
 from tfc.frontends.tensorflow.formats.models import Model
+from tfc.frontends.tensorflow.formats.objects import ROOT
 from tfc.frontends.tensorflow.graph.nodes import Graph, NodeDef, Port
 from tfc.frontends.tensorflow.graph.plans import CALLS
+from tfc.frontends.tensorflow.state.matching import Wanted, match_keys
+from tfc.frontends.tensorflow.state.ops.tables import FILLERS, TABLES, holds_strings, table_parts
 from tfc.frontends.tensorflow.state.ops.variables import VARIABLES, variable_name
 
 
@@ -21,30 +24,63 @@ class _Saved(NamedTuple):
     """For a partitioned variable, the whole shape and then this part of it: `10 4 0,5:-`."""
 
 
+def held_by(node: NodeDef) -> Sequence[str]:
+    """The names of the arrays that a node stands for: a variable's value, or a table's keys and values."""
+    return [variable_name(node)] if node.op in VARIABLES else table_parts(node) if node.op in TABLES else ()
+
+
+def owners(model: Model) -> dict[str, int]:
+    """Each variable's number in the model's object graph."""
+    found = {name: model.objects.owner(saved.key) for name, saved in _restored(model)}
+    return {name: owner for name, owner in found.items() if owner is not None}
+
+
 def restore(model: Model, checkpoint: Checkpoint, variables: Mapping[str, NodeDef]) -> dict[str, Array]:
     """The values of those of the variables that the checkpoint has."""
-    restored = dict(_restored(model))
-    values = {}
-    for name, node in variables.items():
-        choices = [*filter(None, [restored.get(name)]), _Saved(name), _Saved(node.name)]
-        saved = next((saved for saved in choices if saved.key in checkpoint), None)
-        saved = saved or _Saved(checkpoint.keys_by_name.get(name, ""))
-        if saved.key in checkpoint:
-            values[name] = _checked(node, saved.key, _part(checkpoint.read(saved.key), saved.part, node))
-    return values
+    restored, found = dict(_restored(model)), {}
+    variables = {name: node for name, node in variables.items() if not holds_strings(node)}
+    for name, node in variables.items() if checkpoint.root == ROOT else ():
+        by_name = [_Saved(name), _Saved(node.name)] if node.op in VARIABLES else []
+        choices = [*filter(None, [restored.get(name)]), *by_name]
+        if saved := next((saved for saved in choices if saved.key in checkpoint), None):
+            found[name] = saved
+    stored = {name: node for name, node in variables.items() if node.op in VARIABLES or name in restored}
+    if len(found) < len(stored) and checkpoint.objects.nodes:
+        wanted = {name: _wanted(model, name, node, restored.get(name)) for name, node in stored.items()}
+        keys = match_keys(model.objects, wanted, checkpoint)
+        found = found | {name: _Saved(key + _table_suffix(restored.get(name))) for name, key in keys.items()}
+    return {
+        name: _checked(variables[name], saved.key, _part(checkpoint.read(saved.key), saved.part, variables[name]))
+        for name, saved in found.items()
+        if saved.key in checkpoint
+    }
+
+
+def _wanted(model: Model, name: str, node: NodeDef, saved: _Saved | None) -> Wanted:
+    owner = model.objects.owner(saved.key) if saved else None
+    attribute = "table" if node.op in TABLES else "VARIABLE_VALUE"
+    # The graph numbers variables that share a name, and a checkpoint does not.
+    names = [name] if owner is None else [model.objects.nodes[owner].variable.name or name, name]
+    return Wanted(owner, attribute, names, node.attrs.get("shape"))
+
+
+def _table_suffix(saved: _Saved | None) -> str:
+    """A table is one attribute of its object, and is kept under two keys."""
+    return next((suffix for suffix in ("-keys", "-values") if saved and saved.key.endswith(f"/table{suffix}")), "")
 
 
 def _restored(model: Model) -> Iterator[tuple[str, _Saved]]:
     root = model.graph
-    handles = {name: variable_name(node) for name, node in root.nodes.items() if node.op in VARIABLES}
+    handles = {name: held for name, node in root.nodes.items() if (held := held_by(node))}
     saver = root.ancestors([model.restore]) if model.restore in root.nodes else list(root.nodes)
     pending, seen = [(root, saver, handles)], {root}
     for graph, names, handles in pending:
         for node in (graph.nodes[name] for name in names):
-            if node.op in ("Assign", "AssignVariableOp") and len(node.inputs) == 2:
-                handle, value = map(graph.origin, node.inputs)
-                if handle.node in handles and (saved := _saved(graph, value)):
-                    yield handles[handle.node], saved
+            if node.op in ("Assign", "AssignVariableOp", *FILLERS) and node.inputs:
+                handle, *values = map(graph.origin, node.inputs)
+                for name, value in zip(handles.get(handle.node, ()), values):
+                    if saved := _saved(graph, value):
+                        yield name, saved
             elif node.op in CALLS and (callee := model.library.callees(node)[0]) not in seen:
                 given = zip(callee.arguments, (graph.origin(port).node for port in node.inputs))
                 pending.append((callee, list(callee.nodes), {own: handles[at] for own, at in given if at in handles}))
@@ -73,6 +109,8 @@ def _part(whole: Array, part: str, node: NodeDef) -> Array:
 
 
 def _checked(node: NodeDef, key: str, value: Array) -> Array:
+    if node.op in TABLES:
+        return value
     dtype, shape = node.attrs.get("dtype"), node.attrs.get("shape") or (None,) * value.ndim
     fits = isinstance(shape, tuple) and len(shape) == value.ndim
     if (

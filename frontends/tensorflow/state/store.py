@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from tfc.frontends.tensorflow.control_flow import regions
 from tfc.frontends.tensorflow.formats.attributes import PartialShape
 from tfc.frontends.tensorflow.graph.nodes import NodeDef
 from tfc.frontends.tensorflow.items import Atom, Item, Path, Unusable, describe
-from tfc.frontends.tensorflow.ops.registry import CONVERTERS, OUTPUT_NAMES, WRITERS, Node
+from tfc.frontends.tensorflow.ops.registry import CONVERTERS, Function, Node, register
 from tfc.frontends.tensorflow.state.sequences import TensorList
 
 Kind = TypeVar("Kind")
@@ -188,18 +188,8 @@ class StatefulNode(Node):
 StatefulConverter = Callable[[StatefulNode], Item]
 
 STATEFUL: dict[str, StatefulConverter] = {}
-FORWARDERS: set[str] = set()
-"""Ops that pass their inputs on unseen, and so can take one that does not exist on this path."""
 
 
-def stateful(
-    *ops: str, outputs: Sequence[str] = (), writes: bool = False, forwards: bool = False
-) -> Callable[[StatefulConverter], StatefulConverter]:
-    def register(converter: StatefulConverter) -> StatefulConverter:
-        STATEFUL.update(dict.fromkeys(ops, converter))
-        OUTPUT_NAMES.update(dict.fromkeys(ops if outputs else (), tuple(outputs)))
-        WRITERS.update(ops if writes else ())
-        FORWARDERS.update(ops if forwards else ())
-        return converter
-
-    return register
+def stateful(*ops: str, **stated: Any) -> Callable[[Function], Function]:
+    """Like `converts`, for a converter that takes a `StatefulNode`."""
+    return register(STATEFUL, ops, stated)

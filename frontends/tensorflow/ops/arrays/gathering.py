@@ -12,8 +12,6 @@ from tfc.frontends.tensorflow.ops import operands
 from tfc.frontends.tensorflow.ops.operands import expands, from_sizes, is_symbolic
 from tfc.frontends.tensorflow.ops.registry import Node
 
-COMBINES = {"Update": "set", "Add": "add", "Sub": "add", "Max": "max", "Min": "min"}
-
 
 @expands("Gather", "GatherV2")
 def _gather(node: Node, x: Value, indices: Value, along: Value | None = None) -> Value:
@@ -73,17 +71,23 @@ def _scatter_into_zeros(node: Node, indices: Value, values: Value, shape: Value)
     return _scatter_nd(node, zeros, indices, values, "add")
 
 
-@expands(*(f"TensorScatter{name}" for name in COMBINES), "ScatterNdNonAliasingAdd")
-def _scatter_into_tensor(node: Node, x: Value, indices: Value, values: Value) -> Value:
-    combine = COMBINES.get(node.op.removeprefix("TensorScatter"), "add")
-    return _scatter_nd(node, x, indices, -values if node.op.endswith("Sub") else values, combine)
+@expands("TensorScatterUpdate", combine="set")
+@expands("TensorScatterAdd", "ScatterNdNonAliasingAdd", combine="add")
+@expands("TensorScatterSub", combine="add", negates=True)
+@expands("TensorScatterMax", combine="max")
+@expands("TensorScatterMin", combine="min")
+def _scatter_into_tensor(
+    node: Node, x: Value, indices: Value, values: Value, *, combine: str, negates: bool = False
+) -> Value:
+    return _scatter_nd(node, x, indices, -values if negates else values, combine)
 
 
-@expands("InplaceUpdate", "InplaceAdd", "InplaceSub")
-def _scatter_rows(node: Node, x: Value, rows: Value, values: Value) -> Value:
+@expands("InplaceUpdate", combine="set")
+@expands("InplaceAdd", combine="add")
+@expands("InplaceSub", combine="add", negates=True)
+def _scatter_rows(node: Node, x: Value, rows: Value, values: Value, *, combine: str, negates: bool = False) -> Value:
     operands.require_rank(node, x, 1)
-    values, combine = -values if node.op == "InplaceSub" else values, COMBINES[node.op.removeprefix("Inplace")]
-    return tensor.scatter(x, values, rows % x.shape[0], combine=combine)
+    return tensor.scatter(x, -values if negates else values, rows % x.shape[0], combine=combine)
 
 
 @expands("DynamicPartition")

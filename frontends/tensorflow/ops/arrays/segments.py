@@ -10,62 +10,71 @@ from tfc.frontends.tensorflow.ops import operands
 from tfc.frontends.tensorflow.ops.operands import expands
 from tfc.frontends.tensorflow.ops.registry import Node
 
-COMBINES = {"Sum": "add", "Prod": "mul", "Max": "max", "Min": "min"}
-AVERAGES = ("Sum", "Mean", "SqrtN")
+ROWS = ("output", "sorted_unique_indices")
 
 
-def _combine_of(node: Node) -> str:
-    return next((combine for name, combine in COMBINES.items() if name in node.op), "add")
-
-
-def _averaged(node: Node, totals: Value, ids: Value) -> Value:
-    if "Mean" not in node.op and "SqrtN" not in node.op:
+def _averaged(totals: Value, ids: Value, power: float) -> Value:
+    """Each total over a power of its segment's size."""
+    if not power:
         return totals
     divisor = tensor.cast(tensor.maximum(nn.segment_sizes(ids, totals.shape[0], totals.rank), 1), dtype=totals.dtype)
-    return totals / (divisor if "Mean" in node.op else tensor.sqrt(divisor))
+    return totals / (divisor if power == 1 else tensor.sqrt(divisor))
 
 
-@expands(*(f"Segment{name}" for name in (*COMBINES, "Mean")))
-def _sorted(node: Node, x: Value, ids: Value) -> Value:
-    count, combine = nn.segment_count(ids), _combine_of(node)
+@expands("SegmentSum", combine="add")
+@expands("SegmentProd", combine="mul")
+@expands("SegmentMax", combine="max")
+@expands("SegmentMin", combine="min")
+@expands("SegmentMean", combine="add", power=1)
+def _sorted(node: Node, x: Value, ids: Value, *, combine: str, power: float = 0) -> Value:
+    count = nn.segment_count(ids)
     reduced = nn.reduce_segments(x, ids, count, combine)
     if combine in ("max", "min"):
         return tensor.select(nn.segment_sizes(ids, count, reduced.rank) > 0, reduced, 0)
-    return _averaged(node, reduced, ids)
+    return _averaged(reduced, ids, power)
 
 
-@expands(*(f"UnsortedSegment{name}" for name in COMBINES), *(f"Segment{name}V2" for name in COMBINES))
-def _unsorted(node: Node, x: Value, ids: Value, count: Value) -> Value:
+@expands("UnsortedSegmentSum", "SegmentSumV2", combine="add")
+@expands("UnsortedSegmentProd", "SegmentProdV2", combine="mul")
+@expands("UnsortedSegmentMax", "SegmentMaxV2", combine="max")
+@expands("UnsortedSegmentMin", "SegmentMinV2", combine="min")
+def _unsorted(node: Node, x: Value, ids: Value, count: Value, *, combine: str) -> Value:
+    """Rows with a negative id are left out: they go to a spare segment, since there may be no other."""
     operands.require_rank(node, x, ids.rank)
-    combine, x = _combine_of(node), tensor.expect_shape(x, ids.shape)
-    start = neutral = tensor.identity(combine, x.dtype)
+    x, ids, segments = tensor.expect_shape(x, ids.shape), tensor.cast(ids, dtype=i64), operands.size(node, count)
+    start = tensor.identity(combine, x.dtype)
     if x.dtype.is_float:
-        start = float(np.nan_to_num(x.dtype.numpy.type(neutral)))  # An empty segment stays finite.
-    kept = tensor.select(tensor.along_rows(ids >= 0, x.rank), x, neutral)
-    return nn.reduce_segments(kept, tensor.maximum(ids, 0), operands.size(node, count), combine, start)
+        start = float(np.nan_to_num(x.dtype.numpy.type(start)))  # An empty segment stays finite.
+    tensor.assert_(tensor.all_(ids < segments), "a segment's id is out of range for {} segments", segments)
+    reduced = nn.reduce_segments(x, tensor.select(ids < 0, segments, ids), segments + 1, combine, start)
+    return tensor.slice_axis(reduced, 0, 0, segments)
 
 
-@expands(*(f"SparseSegment{name}{suffix}" for name in AVERAGES for suffix in ("", "WithNumSegments")))
-def _sparse(node: Node, x: Value, indices: Value, ids: Value, count: Value | None = None) -> Value:
-    totals = nn.reduce_segments(
-        tensor.gather(x, indices), ids, operands.size(node, count) if count else nn.segment_count(ids)
-    )
-    return _averaged(node, totals, ids)
+@expands("SparseSegmentSum", "SparseSegmentSumWithNumSegments")
+@expands("SparseSegmentMean", "SparseSegmentMeanWithNumSegments", power=1)
+@expands("SparseSegmentSqrtN", "SparseSegmentSqrtNWithNumSegments", power=0.5)
+def _sparse(node: Node, x: Value, indices: Value, ids: Value, count: Value | None = None, *, power: float = 0) -> Value:
+    segments = operands.size(node, count) if count else nn.segment_count(ids)
+    return _averaged(nn.reduce_segments(tensor.gather(x, indices), ids, segments), ids, power)
 
 
-@expands(*(f"SparseSegment{name}Grad" for name in AVERAGES))
-def _sparse_gradient(node: Node, dy: Value, indices: Value, ids: Value, count: Value) -> Value:
+@expands("SparseSegmentSumGrad")
+@expands("SparseSegmentMeanGrad", power=1)
+@expands("SparseSegmentSqrtNGrad", power=0.5)
+def _sparse_gradient(node: Node, dy: Value, indices: Value, ids: Value, count: Value, *, power: float = 0) -> Value:
     operands.require_rank(node, dy, 1)
-    return nn.reduce_segments(tensor.gather(_averaged(node, dy, ids), ids), indices, operands.size(node, count))
+    return nn.reduce_segments(tensor.gather(_averaged(dy, ids, power), ids), indices, operands.size(node, count))
 
 
-@expands(*(f"SparseSegment{name}GradV2" for name in AVERAGES), outputs=("output", "sorted_unique_indices"))
-def _sparse_gradient_rows(node: Node, dy: Value, indices: Value, ids: Value, count: Value) -> list[Value]:
+@expands("SparseSegmentSumGradV2", outputs=ROWS)
+@expands("SparseSegmentMeanGradV2", outputs=ROWS, power=1)
+@expands("SparseSegmentSqrtNGradV2", outputs=ROWS, power=0.5)
+def _sparse_gradient_rows(
+    node: Node, dy: Value, indices: Value, ids: Value, count: Value, *, power: float = 0
+) -> list[Value]:
     used = scans.nonzero(nn.segment_sizes(indices, operands.size(node, count), 1) > 0)
-    return [
-        tensor.gather(_sparse_gradient(node, dy, indices, ids, count), used),
-        tensor.cast(used, dtype=indices.dtype),
-    ]
+    whole = _sparse_gradient(node, dy, indices, ids, count, power=power)
+    return [tensor.gather(whole, used), tensor.cast(used, dtype=indices.dtype)]
 
 
 @expands("Bincount", "DenseBincount")

@@ -14,7 +14,12 @@ from tfc.frontends.tensorflow.ops.registry import Node
 @expands("TopK", "TopKV2", outputs=("values", "indices"))
 def _top(node: Node, x: Value, count: Value | None = None) -> list[Value]:
     require_rank(node, x, 1)
-    indices = sorting.top_indices(x, operands.size(node, count) if count else node.attr("k"))
+    ranked, k = x, operands.size(node, count) if count else node.attr("k")
+    if x.dtype.is_float:
+        # TensorFlow starts from the first k elements, and no NaN displaces one. For k = 1 it passes over them all.
+        kept = tensor.select(node.builder.size(k) > 1, node.builder.size(k), 0)
+        ranked = tensor.select(tensor.ne(x, x) & (tensor.arange(node.builder, x.shape[-1]) >= kept), -np.inf, x)
+    indices = sorting.top_indices(ranked, k)
     return [tensor.take_along_last(x, indices), tensor.cast(indices, dtype=element_type(node, "index_type", i32))]
 
 
@@ -55,15 +60,16 @@ def _bucketize(node: Node, x: Value) -> Value:
     return tensor.cast(found, dtype=i32)
 
 
-@expands("Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2", outputs=("y", "idx", "count"))
-def _unique(node: Node, x: Value, axes: Value | None = None) -> list[Value]:
+@expands("Unique", "UniqueV2", outputs=("y", "idx"), counts=False)
+@expands("UniqueWithCounts", "UniqueWithCountsV2", outputs=("y", "idx", "count"), counts=True)
+def _unique(node: Node, x: Value, axes: Value | None = None, *, counts: bool) -> list[Value]:
     axis = 0
     if axes and axes.shape != (0,):
         axis = operands.axis_of(node, axes, x.rank)
     else:
         require_rank(node, x, 1, exactly=True)
     firsts, groups = sorting.unique_slices(x, axis)
-    numbers = [groups, sorting.populations(groups, firsts.shape[0])] if "Counts" in node.op else [groups]
+    numbers = [groups, sorting.populations(groups, firsts.shape[0])] if counts else [groups]
     dtype = element_type(node, "out_idx", i32)
     return [tensor.gather(x, firsts, axis=axis), *(tensor.cast(part, dtype=dtype) for part in numbers)]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfc.dialects import scans, sorting, tensor
-from tfc.dialects.core import Size, Value, as_size, bool_, i64
+from tfc.dialects.core import OpDef, Size, Value, as_size, bool_, i64
 from tfc.frontends.tensorflow.ops import operands
 from tfc.frontends.tensorflow.ops.operands import expands, require_rank, scalar
 from tfc.frontends.tensorflow.ops.registry import Node
@@ -45,12 +45,14 @@ def _add_dense(node: Node, indices: Value, values: Value, shape: Value, dense: V
     return tensor.scatter_nd(tensor.expect_shape(dense, sizes), columns, values, "add")
 
 
-@expands("SparseDenseCwiseAdd", "SparseDenseCwiseMul", "SparseDenseCwiseDiv")
-def _with_dense(node: Node, indices: Value, values: Value, shape: Value, dense: Value) -> Value:
+@expands("SparseDenseCwiseAdd", combine=tensor.add)
+@expands("SparseDenseCwiseMul", combine=tensor.mul)
+@expands("SparseDenseCwiseDiv", combine=tensor.div)
+def _with_dense(node: Node, indices: Value, values: Value, shape: Value, dense: Value, *, combine: OpDef) -> Value:
     columns, sizes = _columns(node, indices, shape)
     if dense.rank:
         dense = tensor.gather_nd(tensor.broadcast_to(dense, sizes[-dense.rank :]), columns[-dense.rank :])
-    return {"Add": tensor.add, "Mul": tensor.mul, "Div": tensor.div}[node.op[-3:]](values, dense)
+    return combine(values, dense)
 
 
 @expands("SparseTensorDenseMatMul")

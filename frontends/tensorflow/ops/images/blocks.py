@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from tfc.dialects import image, tensor
 from tfc.dialects.core import (
     Value,
@@ -19,19 +21,17 @@ def _blocks(node: Node, x: Value, given: Value | None = None) -> list[int]:
     return blocks
 
 
-def _move_blocks(node: Node, x: Value, blocks: list[int], widths: Value) -> Value:
-    move = image.space_to_batch if node.op.startswith("Space") else image.batch_to_space
+@expands("SpaceToBatch", move=image.space_to_batch)
+@expands("BatchToSpace", move=image.batch_to_space)
+def _square_blocks(node: Node, x: Value, widths: Value, *, move: Callable[..., Value]) -> Value:
+    return move(x, _blocks(node, x), operands.margins(node, widths, 2))
+
+
+@expands("SpaceToBatchND", move=image.space_to_batch)
+@expands("BatchToSpaceND", move=image.batch_to_space)
+def _shaped_blocks(node: Node, x: Value, shape: Value, widths: Value, *, move: Callable[..., Value]) -> Value:
+    blocks = _blocks(node, x, shape)
     return move(x, blocks, operands.margins(node, widths, len(blocks)))
-
-
-@expands("SpaceToBatch", "BatchToSpace")
-def _square_blocks(node: Node, x: Value, widths: Value) -> Value:
-    return _move_blocks(node, x, _blocks(node, x), widths)
-
-
-@expands("SpaceToBatchND", "BatchToSpaceND")
-def _shaped_blocks(node: Node, x: Value, shape: Value, widths: Value) -> Value:
-    return _move_blocks(node, x, _blocks(node, x, shape), widths)
 
 
 @expands("SpaceToDepth", "DepthToSpace")

@@ -66,17 +66,7 @@ def _filtered(node: Node, x: Value, axis: int, size: Size) -> Value:
     return image.filtered(x, axis, (tensor.ramp(node.builder, size, f32) + 0.5) * step - step * shift, name, spread)
 
 
-METHODS: dict[str, Method] = {
-    "ResizeNearestNeighbor": _nearest,
-    "ResizeBilinear": _linear,
-    "ResizeBicubic": _cubic,
-    "ResizeArea": _area,
-    "ScaleAndTranslate": _filtered,
-}
-
-
-def _resample(node: Node, sizes: Sequence[Size], x: Value) -> Value:
-    method = METHODS[node.op.removesuffix("Grad")]
+def _resample(node: Node, method: Method, sizes: Sequence[Size], x: Value) -> Value:
     for axis in (2, 1):
         tensor.assert_(
             node.builder.size(sizes[axis - 1]) > 0, "an image cannot be resized to {} pixels", sizes[axis - 1]
@@ -86,16 +76,23 @@ def _resample(node: Node, sizes: Sequence[Size], x: Value) -> Value:
     return x
 
 
-@converts(*METHODS)
-def _resize(node: Node) -> Value:
+@converts("ResizeNearestNeighbor", method=_nearest)
+@converts("ResizeBilinear", method=_linear)
+@converts("ResizeBicubic", method=_cubic)
+@converts("ResizeArea", method=_area)
+@converts("ScaleAndTranslate", method=_filtered)
+def _resize(node: Node, method: Method) -> Value:
     x = ranked(node, 0, 4)
-    return _resample(node, counted(node, 1, 2), x if METHODS[node.op] is _nearest else tensor.cast(x, dtype=f32))
+    return _resample(node, method, counted(node, 1, 2), x if method is _nearest else tensor.cast(x, dtype=f32))
 
 
-@converts("ResizeNearestNeighborGrad", "ResizeBilinearGrad", "ResizeBicubicGrad", "ScaleAndTranslateGrad")
-def _resize_gradient(node: Node) -> Value:
-    cotangent, is_given_size = ranked(node, 0, 4), node.op == "ResizeNearestNeighborGrad"
+@converts("ResizeNearestNeighborGrad", method=_nearest)
+@converts("ResizeBilinearGrad", method=_linear)
+@converts("ResizeBicubicGrad", method=_cubic)
+@converts("ScaleAndTranslateGrad", method=_filtered)
+def _resize_gradient(node: Node, method: Method) -> Value:
+    cotangent, is_given_size = ranked(node, 0, 4), method is _nearest
     sizes = counted(node, 1, 2) if is_given_size else ranked(node, 1, 4).shape[1:3]
     blank = tensor.full(node.builder, [cotangent.shape[0], *sizes, cotangent.shape[3]], 0, cotangent.dtype)
-    gradient = ad.pull_back(partial(_resample, node, cotangent.shape[1:3]), blank, cotangent)
+    gradient = ad.pull_back(partial(_resample, node, method, cotangent.shape[1:3]), blank, cotangent)
     return gradient if is_given_size else tensor.cast(gradient, dtype=node.inputs[1].dtype)

@@ -40,10 +40,11 @@ def _crop_boxes_gradient(node: Node) -> Value:
     return ad.pull_back(crop, ranked(node, 2, 2), cotangent)
 
 
-@converts("ImageProjectiveTransformV2", "ImageProjectiveTransformV3")
-def _project(node: Node) -> Value:
+@converts("ImageProjectiveTransformV2", has_fill_input=False)
+@converts("ImageProjectiveTransformV3", has_fill_input=True)
+def _project(node: Node, has_fill_input: bool) -> Value:
     given, transforms, sizes = ranked(node, 0, 4), ad.stop(ranked(node, 1, 2)), counted(node, 2, 2)
-    images, fill = tensor.cast(given, dtype=f32), ranked(node, 3, 0) if node.op.endswith("V3") else 0
+    images, fill = tensor.cast(given, dtype=f32), ranked(node, 3, 0) if has_fill_input else 0
     mode = option(node, "fill_mode", ("CONSTANT", "NEAREST", "REFLECT", "WRAP"), "CONSTANT")
     is_linear = option(node, "interpolation", ("NEAREST", "BILINEAR")) == "BILINEAR"
     return tensor.cast(image.project(images, transforms, sizes, is_linear, mode.lower(), fill), dtype=given.dtype)

@@ -4,24 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from tfc.dialects import ad, nn, tensor
 from tfc.dialects.core import Shape, Value, product
 from tfc.frontends.tensorflow.ops.layers import along, channel_axis, counted, padding, ranked
 from tfc.frontends.tensorflow.ops.registry import Node, converts
 
-# These are given the tensor whose gradient they compute, where the others are given its shape.
-GIVEN_TENSOR = ("Conv2DBackpropInputV2", "Conv2DBackpropFilterV2", "Conv3DBackpropInput", "Conv3DBackpropFilter")
-
 
 class _Layer:
     """A node's attributes, in the terms of `nn.Convolution`: channels last, and a depthwise filter as groups."""
 
-    def __init__(self, node: Node, rank: int | None = None) -> None:
-        self.node, self.rank = node, rank or (5 if "3D" in node.op else 4)
+    def __init__(self, node: Node, rank: int = 4, is_depthwise: bool = False, is_given_tensor: bool = False) -> None:
+        """With `is_given_tensor`, a gradient op has the tensor whose gradient it computes, and not just its shape."""
+        self.node, self.rank, self.is_depthwise, self.is_given_tensor = node, rank, is_depthwise, is_given_tensor
         self.channels = channel_axis(node, self.rank)
         self.space = [axis for axis in range(1, self.rank) if axis != self.channels]
-        self.is_depthwise = "Depthwise" in node.op
 
     def image(self, position: int) -> Value:
         return self.channels_last(ranked(self.node, position, self.rank))
@@ -34,9 +32,7 @@ class _Layer:
 
     def given_shape(self, position: int) -> Shape:
         node = self.node
-        return (
-            ranked(node, position, self.rank).shape if node.op in GIVEN_TENSOR else counted(node, position, self.rank)
-        )
+        return ranked(node, position, self.rank).shape if self.is_given_tensor else counted(node, position, self.rank)
 
     def grouped(self, filter: Shape) -> Shape:
         return nn.depthwise_as_grouped(filter) if self.is_depthwise else filter
@@ -54,9 +50,11 @@ class _Layer:
         return self.restore(self.convolution(image.shape, filter.shape).apply(image, grouped))
 
 
-@converts("Conv2D", "Conv3D", "DepthwiseConv2dNative")
-def _convolve(node: Node) -> Value:
-    layer = _Layer(node)
+@converts("Conv2D")
+@converts("Conv3D", rank=5)
+@converts("DepthwiseConv2dNative", is_depthwise=True)
+def _convolve(node: Node, **form: Any) -> Value:
+    layer = _Layer(node, **form)
     return layer.apply(layer.image(0), ranked(node, 1, layer.rank))
 
 
@@ -71,15 +69,13 @@ def _convolve_batches(node: Node) -> Value:
     return tensor.reshape(result, shape=[*batch, *result.shape[1:]])
 
 
-@converts(
-    "Conv2DBackpropInput",
-    "Conv2DBackpropInputV2",
-    "Conv3DBackpropInput",
-    "Conv3DBackpropInputV2",
-    "DepthwiseConv2dNativeBackpropInput",
-)
-def _image_gradient(node: Node) -> Value:
-    layer = _Layer(node)
+@converts("Conv2DBackpropInput")
+@converts("Conv2DBackpropInputV2", is_given_tensor=True)
+@converts("Conv3DBackpropInput", rank=5, is_given_tensor=True)
+@converts("Conv3DBackpropInputV2", rank=5)
+@converts("DepthwiseConv2dNativeBackpropInput", is_depthwise=True)
+def _image_gradient(node: Node, **form: Any) -> Value:
+    layer = _Layer(node, **form)
     filter, cotangent = ranked(node, 1, layer.rank), layer.image(2)
     if node.op == "Conv2DBackpropInput" and node.inputs[0].shape == (2,):
         space, channels = node.sizes(0), filter.shape[-2]
@@ -92,15 +88,13 @@ def _image_gradient(node: Node) -> Value:
     return layer.restore(layer.convolution(shape, filter.shape).image_gradient(grouped, cotangent, shape))
 
 
-@converts(
-    "Conv2DBackpropFilter",
-    "Conv2DBackpropFilterV2",
-    "Conv3DBackpropFilter",
-    "Conv3DBackpropFilterV2",
-    "DepthwiseConv2dNativeBackpropFilter",
-)
-def _filter_gradient(node: Node) -> Value:
-    layer = _Layer(node)
+@converts("Conv2DBackpropFilter")
+@converts("Conv2DBackpropFilterV2", is_given_tensor=True)
+@converts("Conv3DBackpropFilter", rank=5, is_given_tensor=True)
+@converts("Conv3DBackpropFilterV2", rank=5)
+@converts("DepthwiseConv2dNativeBackpropFilter", is_depthwise=True)
+def _filter_gradient(node: Node, **form: Any) -> Value:
+    layer = _Layer(node, **form)
     image, shape = layer.image(0), layer.given_shape(1)
     gradient = layer.convolution(image.shape, shape).filter_gradient(image, layer.image(2), layer.grouped(shape))
     return tensor.reshape(gradient, shape=shape)

@@ -32,13 +32,16 @@ def _convert(node: Node, op: str, *inputs: Value, **attrs: Any) -> Any:
     return CONVERTERS[op](replace(node, op=op, inputs=inputs, attrs=attrs or node.attrs))
 
 
-@converts("_FusedConv2D", "_FusedConv3D", "_FusedDepthwiseConv2dNative", "_FusedMatMul")
-def _product_and_tail(node: Node) -> Value:
+@converts("_FusedConv2D", product="Conv2D")
+@converts("_FusedConv3D", product="Conv3D")
+@converts("_FusedDepthwiseConv2dNative", product="DepthwiseConv2dNative")
+@converts("_FusedMatMul", product="MatMul")
+def _product_and_tail(node: Node, product: str) -> Value:
     option(node, "filter_format", ["HWIO"], "HWIO")
     steps, arguments = list(node.attr("fused_ops", ())), node.inputs[2:]
     if set(steps) - {*TAILS, *ARGUMENTS} or sum(ARGUMENTS.get(step, 0) for step in steps) != len(arguments):
         node.refuse(f"the attribute 'fused_ops' is {steps}, which is not supported with {len(arguments)} arguments")
-    x: Value = _convert(node, node.op.removeprefix("_Fused"), *node.inputs[:2])
+    x: Value = _convert(node, product, *node.inputs[:2])
     for step in steps:
         own, arguments = arguments[: ARGUMENTS.get(step, 0)], arguments[ARGUMENTS.get(step, 0) :]
         if step == "FusedBatchNorm":

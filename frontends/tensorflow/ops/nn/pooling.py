@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from tfc.dialects import nn, tensor
+from tfc.dialects import ad, nn, tensor
 from tfc.dialects.core import Shape, Value, i64, product
 from tfc.frontends.tensorflow.ops.layers import along, counted, padding, ranked
 from tfc.frontends.tensorflow.ops.registry import Node, converts
 
-
-def _rank(node: Node) -> int:
-    return 5 if "3D" in node.op else 4
+TIE = 1e-5
 
 
-def _windows(node: Node, shape: Shape) -> nn.Windows:
+def _windows(node: Node, shape: Shape, has_window_inputs: bool = False) -> nn.Windows:
     """Windows over the axes that are pooled at all, which makes the data format irrelevant."""
     rank, count = len(shape), len(node.inputs)
-    given = [node.integers(count - 2), node.integers(count - 1)] if node.op.endswith("V2") else [None, None]
+    given = [node.integers(count - 2), node.integers(count - 1)] if has_window_inputs else [None, None]
     sizes, steps = (along(node, name, range(rank), rank, items) for name, items in zip(("ksize", "strides"), given))
     margins = padding(node, range(rank), rank)
     is_padded = [not isinstance(margins, str) and margins[axis] != (0, 0) for axis in range(rank)]
@@ -28,36 +26,69 @@ def _pooled(node: Node, position: int, shape: Shape, windows: nn.Windows) -> Val
     return tensor.expect_shape(ranked(node, position, len(shape)), windows.spread(windows.counts, shape))
 
 
-@converts("MaxPool", "MaxPoolV2", "MaxPool3D")
-def _max_pool(node: Node) -> Value:
-    x = ranked(node, 0, _rank(node))
-    return nn.max_pool(x, _windows(node, x.shape))
+@converts("MaxPool")
+@converts("MaxPoolV2", has_window_inputs=True)
+def _max_pool(node: Node, has_window_inputs: bool = False) -> Value:
+    x = ranked(node, 0, 4)
+    return nn.max_pool(x, _windows(node, x.shape, has_window_inputs))
 
 
-@converts("MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad")
-def _max_pool_gradient(node: Node) -> Value:
-    x = ranked(node, 0, _rank(node))
-    windows = _windows(node, x.shape)
+@converts("MaxPoolGrad")
+@converts("MaxPoolGradV2", has_window_inputs=True)
+def _max_pool_gradient(node: Node, has_window_inputs: bool = False) -> Value:
+    x = ranked(node, 0, 4)
+    windows = _windows(node, x.shape, has_window_inputs)
     return nn.max_pool_gradient(x, nn.max_pool(x, windows), _pooled(node, 2, x.shape, windows), windows)
 
 
-@converts("MaxPoolGradGrad", "MaxPoolGradGradV2", "MaxPool3DGradGrad")
-def _max_pool_tangent(node: Node) -> Value:
-    x = ranked(node, 0, _rank(node))
-    windows, tangent = _windows(node, x.shape), tensor.expect_shape(ranked(node, 2, x.rank), x.shape)
+def _is_tied(x: Value, pooled: Value, windows: nn.Windows) -> Value:
+    """In three dimensions, every element that is close to its window's maximum gets the whole cotangent."""
+    return tensor.abs_(windows.read(x) - tensor.expand_dims(pooled, *windows.inner_axes(x.rank))) < TIE
+
+
+@converts("MaxPool3D")
+def _volume_max_pool(node: Node) -> Value:
+    x = ranked(node, 0, 5)
+    windows = _windows(node, x.shape)
+    pooled = nn.max_pool(x, windows)
+
+    def slope(tangent: Value) -> list[Value]:
+        tied = tensor.select(_is_tied(x, pooled, windows), windows.read(tangent), 0)
+        return [tensor.reduce_sum(tied, axes=windows.inner_axes(x.rank))]
+
+    return node.builder.emit(ad.custom_jvp_op, [pooled, x], {"outputs": 1}, [slope])[0]
+
+
+@converts("MaxPool3DGrad")
+def _volume_max_pool_gradient(node: Node) -> Value:
+    x = ranked(node, 0, 5)
+    windows = _windows(node, x.shape)
+    pooled, cotangent = (_pooled(node, position, x.shape, windows) for position in (1, 2))
+    spread = tensor.expand_dims(cotangent, *windows.inner_axes(x.rank))
+    return windows.add_back(tensor.select(_is_tied(x, pooled, windows), spread, 0), x.shape)
+
+
+@converts("MaxPoolGradGrad")
+@converts("MaxPoolGradGradV2", has_window_inputs=True)
+@converts("MaxPool3DGradGrad", rank=5)
+def _max_pool_tangent(node: Node, rank: int = 4, has_window_inputs: bool = False) -> Value:
+    x = ranked(node, 0, rank)
+    windows, tangent = _windows(node, x.shape, has_window_inputs), tensor.expect_shape(ranked(node, 2, x.rank), x.shape)
     picked = tensor.select(nn.is_first_maximum(x, nn.max_pool(x, windows), windows), windows.read(tangent), 0)
     return tensor.reduce_sum(picked, axes=windows.inner_axes(x.rank))
 
 
-@converts("AvgPool", "AvgPool3D")
-def _average_pool(node: Node) -> Value:
-    x = ranked(node, 0, _rank(node))
+@converts("AvgPool", rank=4)
+@converts("AvgPool3D", rank=5)
+def _average_pool(node: Node, rank: int) -> Value:
+    x = ranked(node, 0, rank)
     return nn.average_pool(x, _windows(node, x.shape))
 
 
-@converts("AvgPoolGrad", "AvgPool3DGrad")
-def _average_pool_gradient(node: Node) -> Value:
-    shape = counted(node, 0, _rank(node))
+@converts("AvgPoolGrad", rank=4)
+@converts("AvgPool3DGrad", rank=5)
+def _average_pool_gradient(node: Node, rank: int) -> Value:
+    shape = counted(node, 0, rank)
     windows = _windows(node, shape)
     return nn.average_pool_gradient(_pooled(node, 1, shape, windows), shape, windows)
 

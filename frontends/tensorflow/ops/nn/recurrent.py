@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tfc.dialects import ad, nn, tensor
 from tfc.dialects.core import Size, TensorType, Value, i64
@@ -11,21 +12,28 @@ from tfc.frontends.tensorflow.ops.registry import Node, converts
 
 LSTM_OUTPUTS = ("i", "cs", "f", "o", "ci", "co", "h")
 PEEPHOLE_GRADIENTS = ("wci_grad", "wcf_grad", "wco_grad")
+BLOCK_GRADIENTS = ("x_grad", "cs_prev_grad", "h_prev_grad", "w_grad", *PEEPHOLE_GRADIENTS, "b_grad")
+
+
+class _Form(NamedTuple):
+    """How a version of the LSTM ops orders its gates, and the defaults of its attributes."""
+
+    gate_order: str
+    forget_bias: float
+    cell_clip: float
+
+
+V1, V2 = _Form("icfo", 1.0, 3.0), _Form("ifco", 0.0, 0.0)
 
 
 def _beside(*parts: Value) -> Value:
     return tensor.concat(*parts, axis=parts[0].rank - 1)
 
 
-def _gate_order(node: Node) -> str:
-    return "ifco" if node.op.endswith("V2") else "icfo"
-
-
-def _lstm_step(node: Node, x: Value, cell: Value, hidden: Value, weights: Sequence[Value]) -> list[Value]:
+def _lstm_step(node: Node, x: Value, cell: Value, hidden: Value, weights: Sequence[Value], form: _Form) -> list[Value]:
     w, peep_input, peep_forget, peep_output, bias = weights
-    forget_bias, clip = (0.0, 0.0) if node.op.endswith("V2") else (1.0, 3.0)
-    forget_bias, clip = node.attr("forget_bias", forget_bias), node.attr("cell_clip", clip)
-    gates = nn.split_gates(_beside(x, hidden) @ w + bias, _gate_order(node), cell.shape[1])
+    forget_bias, clip = node.attr("forget_bias", form.forget_bias), node.attr("cell_clip", form.cell_clip)
+    gates = nn.split_gates(_beside(x, hidden) @ w + bias, form.gate_order, cell.shape[1])
     gates["f"] += forget_bias
     peepholes = {"i": peep_input, "f": peep_forget, "o": peep_output} if node.attr("use_peephole", False) else {}
 
@@ -36,7 +44,13 @@ def _lstm_step(node: Node, x: Value, cell: Value, hidden: Value, weights: Sequen
 
 
 def _lstm_step_back(
-    node: Node, old_cell: Value, peepholes: Sequence[Value], saved: Sequence[Value], d_cell: Value, d_hidden: Value
+    node: Node,
+    old_cell: Value,
+    peepholes: Sequence[Value],
+    saved: Sequence[Value],
+    d_cell: Value,
+    d_hidden: Value,
+    form: _Form,
 ) -> list[Value]:
     """The cotangents of the old cell and of the gates, and then of the peepholes."""
     admit, cell, keep, reveal, candidate, squashed = saved
@@ -53,17 +67,18 @@ def _lstm_step_back(
         d_old = d_old + d_gates["i"] * peepholes[0] + d_gates["f"] * peepholes[1]
         states = {"i": old_cell, "f": old_cell, "o": cell}
         d_peepholes = [tensor.reduce_sum(d_gates[name] * state, axes=[0]) for name, state in states.items()]
-    return [d_old, _beside(*(d_gates[name] for name in _gate_order(node))), *d_peepholes]
+    return [d_old, _beside(*(d_gates[name] for name in form.gate_order)), *d_peepholes]
 
 
 @converts("LSTMBlockCell", outputs=LSTM_OUTPUTS)
 def _lstm_cell(node: Node) -> list[Value]:
-    return _lstm_step(node, ranked(node, 0, 2), ranked(node, 1, 2), ranked(node, 2, 2), node.inputs[3:])
+    return _lstm_step(node, ranked(node, 0, 2), ranked(node, 1, 2), ranked(node, 2, 2), node.inputs[3:], V1)
 
 
 @converts("LSTMBlockCellGrad", outputs=("cs_prev_grad", "dicfo", *PEEPHOLE_GRADIENTS))
 def _lstm_cell_gradient(node: Node) -> list[Value]:
-    return _lstm_step_back(node, ranked(node, 1, 2), node.inputs[4:7], node.inputs[8:14], *node.inputs[14:])
+    d_cell, d_hidden = node.inputs[14:]
+    return _lstm_step_back(node, ranked(node, 1, 2), node.inputs[4:7], node.inputs[8:14], d_cell, d_hidden, V1)
 
 
 def _times(node: Node) -> tuple[Value, Size]:
@@ -71,10 +86,11 @@ def _times(node: Node) -> tuple[Value, Size]:
     return tensor.cast(ranked(node, 0, 0), dtype=i64), ranked(node, 1, 3).shape[0]
 
 
-@converts("BlockLSTM", "BlockLSTMV2", outputs=LSTM_OUTPUTS)
-def _lstm(node: Node) -> list[Value]:
+@converts("BlockLSTM", outputs=LSTM_OUTPUTS, form=V1)
+@converts("BlockLSTMV2", outputs=LSTM_OUTPUTS, form=V2)
+def _lstm(node: Node, form: _Form) -> list[Value]:
     def step(time: Value, cell: Value, hidden: Value) -> tuple[list[Value], list[Value]]:
-        results = _lstm_step(node, tensor.row(node.inputs[1], time), cell, hidden, node.inputs[4:])
+        results = _lstm_step(node, tensor.row(node.inputs[1], time), cell, hidden, node.inputs[4:], form)
         return [results[1], results[-1]], results
 
     state = [ranked(node, 2, 2), ranked(node, 3, 2)]
@@ -85,12 +101,9 @@ def _one_step_earlier(first: Value, later: Value) -> Value:
     return tensor.slice_axis(tensor.concat(tensor.expand_dims(first, 0), later, axis=0), 0, 0, later.shape[0])
 
 
-@converts(
-    "BlockLSTMGrad",
-    "BlockLSTMGradV2",
-    outputs=("x_grad", "cs_prev_grad", "h_prev_grad", "w_grad", *PEEPHOLE_GRADIENTS, "b_grad"),
-)
-def _lstm_gradient(node: Node) -> list[Value]:
+@converts("BlockLSTMGrad", outputs=BLOCK_GRADIENTS, form=V1)
+@converts("BlockLSTMGradV2", outputs=BLOCK_GRADIENTS, form=V2)
+def _lstm_gradient(node: Node, form: _Form) -> list[Value]:
     x, cell, hidden, w = ranked(node, 1, 3), ranked(node, 2, 2), ranked(node, 3, 2), ranked(node, 4, 2)
     peepholes, saved, (hiddens, d_cells, d_hiddens) = node.inputs[5:8], node.inputs[9:15], node.inputs[15:]
     old_cells, (batch, width) = _one_step_earlier(cell, saved[1]), cell.shape
@@ -101,7 +114,7 @@ def _lstm_gradient(node: Node) -> list[Value]:
             tensor.row(all_, time) for all_ in (old_cells, d_cells, d_hiddens, *saved)
         )
         d_old, d_gates, *terms = _lstm_step_back(
-            node, old_cell, peepholes, now, d_cell + own_cell, d_hidden + own_hidden
+            node, old_cell, peepholes, now, d_cell + own_cell, d_hidden + own_hidden, form
         )
         return [d_old, _through(d_gates, w_hidden), *map(tensor.add, totals, terms)], [d_gates]
 

@@ -75,26 +75,30 @@ def _tensor_diagonal(node: Node, x: Value) -> Value:
     return tensor.reshape(tensor.einsum("ii->i", square), shape=shape)
 
 
-def _diagonals(node: Node, offsets: Value | None, packed: Value | None = None) -> linalg.Band:
+def _diagonals(node: Node, align: str, offsets: Value | None, packed: Value | None = None) -> linalg.Band:
     listed = operands.integers(node, offsets) if offsets else [0]
     if len(listed) not in (1, 2) or listed[0] > listed[-1]:
         node.refuse(f"expected one diagonal's offset, or the lowest and the highest, found {listed}")
     if packed:
         require_rank(node, packed, 1 if listed[0] == listed[-1] else 2)
-    alignment = operands.option(node, "align", ALIGNMENTS, "RIGHT_LEFT" if "V3" in node.op else "LEFT_LEFT")
+    alignment = operands.option(node, "align", ALIGNMENTS, align)
     return linalg.Band(node.builder, listed[0], listed[-1], *(side == "RIGHT" for side in alignment.split("_")))
 
 
-@expands("MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3", "BatchMatrixDiagPart")
-def _read_diagonals(node: Node, x: Value, offsets: Value | None = None, fill: Value | None = None) -> Value:
+@expands("MatrixDiagPart", "MatrixDiagPartV2", "BatchMatrixDiagPart", align="LEFT_LEFT")
+@expands("MatrixDiagPartV3", align="RIGHT_LEFT")
+def _read_diagonals(
+    node: Node, x: Value, offsets: Value | None = None, fill: Value | None = None, *, align: str
+) -> Value:
     require_rank(node, x, 2)
-    return _diagonals(node, offsets).read(x, scalar(node, fill) if fill else 0)
+    return _diagonals(node, align, offsets).read(x, scalar(node, fill) if fill else 0)
 
 
-@expands("MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3", "BatchMatrixSetDiag")
-def _set_diagonals(node: Node, x: Value, diagonals: Value, offsets: Value | None = None) -> Value:
+@expands("MatrixSetDiag", "MatrixSetDiagV2", "BatchMatrixSetDiag", align="LEFT_LEFT")
+@expands("MatrixSetDiagV3", align="RIGHT_LEFT")
+def _set_diagonals(node: Node, x: Value, diagonals: Value, offsets: Value | None = None, *, align: str) -> Value:
     require_rank(node, x, 2)
-    return _diagonals(node, offsets, diagonals).write(diagonals, x.shape[-2], x.shape[-1], x)
+    return _diagonals(node, align, offsets, diagonals).write(diagonals, x.shape[-2], x.shape[-1], x)
 
 
 @expands("MatrixDiag", "BatchMatrixDiag")
@@ -102,10 +106,13 @@ def _diagonal_matrix(node: Node, diagonal: Value) -> Value:
     return tensor.einsum("...i->...ii", diagonal)
 
 
-@expands("MatrixDiagV2", "MatrixDiagV3")
-def _banded_matrix(node: Node, diagonals: Value, offsets: Value, height: Value, width: Value, fill: Value) -> Value:
+@expands("MatrixDiagV2", align="LEFT_LEFT")
+@expands("MatrixDiagV3", align="RIGHT_LEFT")
+def _banded_matrix(
+    node: Node, diagonals: Value, offsets: Value, height: Value, width: Value, fill: Value, *, align: str
+) -> Value:
     """A size of -1 is the least that fits. If both are, the matrix is square."""
-    band, builder, length = _diagonals(node, offsets, diagonals), node.builder, diagonals.shape[-1]
+    band, builder, length = _diagonals(node, align, offsets, diagonals), node.builder, diagonals.shape[-1]
     rows, columns = operands.size(node, height), operands.size(node, width)
     below, above = -min(band.high, 0), max(band.low, 0)
 

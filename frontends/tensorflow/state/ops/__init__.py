@@ -5,6 +5,7 @@ from tfc.frontends.tensorflow.state.ops import (  # noqa: F401
     optimisers,
     optionals,
     sources,
+    tables,
     tensor_arrays,
     variables,
     variants,

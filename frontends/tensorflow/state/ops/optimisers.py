@@ -21,8 +21,7 @@ def _optimiser(name: str, variables: int, *, sparse: bool = True, references: bo
     def register(rule: Rule) -> Rule:
         parameters = list(inspect.signature(rule).parameters)[1:]
 
-        def convert(node: StatefulNode) -> Item:
-            is_sparse = "Sparse" in node.op
+        def convert(node: StatefulNode, is_sparse: bool) -> Item:
             if len(node.inputs) != len(parameters) + is_sparse:
                 node.refuse(f"expected {len(parameters) + is_sparse} inputs, found {len(node.inputs)}")
             old = [current(node, position) for position in range(variables)]
@@ -31,8 +30,10 @@ def _optimiser(name: str, variables: int, *, sparse: bool = True, references: bo
             new = _by_rows(node, rule, old, others, at) if is_sparse else rule(node, *old, *others)
             return [update(node, value, position) for position, value in enumerate(new)][:1]
 
-        kinds = ("Apply", "ResourceApply", *("SparseApply", "ResourceSparseApply") * sparse)
-        stateful(*(kind + name for kind in kinds if references or "Resource" in kind), writes=True)(convert)
+        kinds = ("Resource", "") if references else ("Resource",)
+        stateful(*(f"{kind}Apply{name}" for kind in kinds), writes=True, is_sparse=False)(convert)
+        if sparse:
+            stateful(*(f"{kind}SparseApply{name}" for kind in kinds), writes=True, is_sparse=True)(convert)
         return rule
 
     return register

@@ -24,18 +24,18 @@ class Optional:
     contents: dict[int, tuple[Item, ...]]
 
 
-@stateful("OptionalFromValue")
+@stateful("OptionalFromValue", is_result=False)
 def _some(node: StatefulNode) -> Item:
     way = node.state.ways[-1] if node.state.ways else 0
     return Optional(node.builder.size(way), {way: tuple(map(node.state.dereference, node.inputs))})
 
 
-@stateful("OptionalNone")
+@stateful("OptionalNone", is_result=False)
 def _none(node: StatefulNode) -> Item:
     return Optional(node.builder.size(_EMPTY), {})
 
 
-@stateful("OptionalHasValue")
+@stateful("OptionalHasValue", is_result=False)
 def _has_value(node: StatefulNode) -> Item:
     return tensor.ne(node.item(0, Optional, "an optional").way, _EMPTY)
 

@@ -29,17 +29,18 @@ def constant(builder: Builder, array: Array) -> Item:
     return builder.constant(np.asarray(array, order="C"))
 
 
-@stateful("Const", "HostConst")
+@stateful("Const", "HostConst", is_result=False)
 def _constant(node: StatefulNode) -> Item:
     return constant(node.builder, node.attr("value"))
 
 
-@stateful(*PLACEHOLDERS)
+@stateful(*PLACEHOLDERS, is_result=False)
 def _placeholder(node: StatefulNode) -> Item:
     raise UnfedPlaceholder("this placeholder needs a value", node.builder.location)
 
 
-@stateful("Identity", "RefIdentity", "Print", forwards=True)
+@stateful("Identity", "RefIdentity", forwards=True)
+@stateful("Print", forwards=True, used_inputs=1)
 def _identity(node: StatefulNode) -> Item:
     """TensorFlow shares a variable's memory with such a copy, so a reference stays one."""
     if len(node.inputs) != 1:
@@ -52,7 +53,8 @@ def _identities(node: StatefulNode) -> Item:
     return list(node.inputs)
 
 
-@stateful("Snapshot", "DeepCopy", "Copy", "CopyHost", "GuaranteeConst", "PlaceholderWithDefault", "DebugIdentityV2")
+@stateful("Snapshot", "DeepCopy", "Copy", "CopyHost", "GuaranteeConst", "DebugIdentityV2")
+@stateful("PlaceholderWithDefault", is_result=False)
 def _copy(node: StatefulNode) -> Item:
     return node.item(0, object, "a tensor")
 
@@ -68,7 +70,8 @@ def _prevent_gradient(node: StatefulNode) -> Item:
     return node.tensor(0)
 
 
-@stateful("NoOp", "ControlTrigger", "PrintV2", "DisableCopyOnRead", forwards=True)
+@stateful("NoOp", "ControlTrigger", "DisableCopyOnRead", forwards=True, is_result=False)
+@stateful("PrintV2", is_result=False, used_inputs=0)
 def _nothing(node: StatefulNode) -> Item:
     return []
 
@@ -99,7 +102,7 @@ def _text(node: StatefulNode) -> Item:
     return Text(node.attr("template", node.attr("separator", "").join(known)).replace("{}", "...") or "...")
 
 
-@stateful("Assert")
+@stateful("Assert", checks=True, is_result=False)
 def _assert(node: StatefulNode) -> Item:
     words, shown = [], []
     for item in node.inputs[1:]:

@@ -98,7 +98,7 @@ class _Array:
         return self.keep(self.elements.scatter(indices, rows, self.write, self.handle.grows))
 
 
-@stateful(*_versions(""), outputs=("handle", "flow"))
+@stateful(*_versions(""), outputs=("handle", "flow"), is_result=False)
 def _create(node: StatefulNode) -> Item:
     handle = ArrayHandle(("array", node.name), node.attr("dynamic_size", False))
     elements = TensorList.reserve(node.builder, node.size(0), node.attr("dtype"), _shape_attribute(node))
@@ -106,13 +106,13 @@ def _create(node: StatefulNode) -> Item:
     return [handle, _flow(node)]
 
 
-@stateful(*_versions("Grad"), outputs=("grad_handle", "flow_out"))
+@stateful(*_versions("Grad"), outputs=("grad_handle", "flow_out"), is_result=False)
 def _gradient(node: StatefulNode) -> Item:
     handle = node.item(0, ArrayHandle, "a TensorArray")
     return [ArrayHandle(handle.key, False, (*handle.sources, node.attr("source"))), _flow(node)]
 
 
-@stateful(*_versions("Size"))
+@stateful(*_versions("Size"), is_result=False)
 def _size(node: StatefulNode) -> Item:
     return tensor.cast(_Array(node).elements.length, dtype=i32)
 
@@ -123,7 +123,7 @@ def _read(node: StatefulNode) -> Item:
     return array.get(node.size(1)) if array.handle.sources else array.elements.read(node.size(1))
 
 
-@stateful(*_versions("Write"))
+@stateful(*_versions("Write"), is_result=False)
 def _write(node: StatefulNode) -> Item:
     array = _Array(node)
     return array.keep(array.write(array.elements, node.size(1), node.tensor(2)))
@@ -140,12 +140,12 @@ def _pack(node: StatefulNode) -> Item:
     return elements.stack(elements.count, _shape_attribute(node))
 
 
-@stateful(*_versions("Scatter"))
+@stateful(*_versions("Scatter"), is_result=False)
 def _scatter(node: StatefulNode) -> Item:
     return _Array(node).scatter(node.tensor(1), node.tensor(2))
 
 
-@stateful("TensorArrayUnpack")
+@stateful("TensorArrayUnpack", is_result=False)
 def _unpack(node: StatefulNode) -> Item:
     return _Array(node).scatter(tensor.arange(node.builder, node.tensor(1).shape[0]), node.tensor(1))
 
@@ -157,18 +157,18 @@ def _concat(node: StatefulNode) -> Item:
     return array.elements.concat(lambda index: array.get(as_size(index)), hint)
 
 
-@stateful(*_versions("Split"))
+@stateful(*_versions("Split"), is_result=False)
 def _split(node: StatefulNode) -> Item:
     array = _Array(node)
     return array.keep(array.elements.split(node.tensor(1), node.tensor(2), array.write))
 
 
-@stateful(*_versions("Close"), "StackClose", "StackCloseV2")
+@stateful(*_versions("Close"), "StackClose", "StackCloseV2", is_result=False)
 def _close(node: StatefulNode) -> Item:
     return []
 
 
-@stateful("Stack", "StackV2")
+@stateful("Stack", "StackV2", is_result=False)
 def _create_stack(node: StatefulNode) -> Item:
     handle = StackHandle(("stack", node.name))
     node.state.store[handle.key] = TensorList.reserve(node.builder, 0, node.attr("elem_type"))
@@ -182,7 +182,7 @@ def _stack(node: StatefulNode) -> tuple[Hashable, TensorList]:
     return key, stack
 
 
-@stateful("StackPush", "StackPushV2")
+@stateful("StackPush", "StackPushV2", advances=True, is_result=False)
 def _push(node: StatefulNode) -> Item:
     (key, stack), store = _stack(node), node.state.store
     element = pushed = node.item(1, object, "a tensor")
@@ -193,7 +193,7 @@ def _push(node: StatefulNode) -> Item:
     return element
 
 
-@stateful("StackPop", "StackPopV2")
+@stateful("StackPop", "StackPopV2", advances=True, is_result=False)
 def _pop(node: StatefulNode) -> Item:
     (key, stack), store = _stack(node), node.state.store
     store[key], element = stack.pop()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tfc.dialects import tensor
-from tfc.dialects.core import Value, i32
+from tfc.dialects.core import OpDef, Value, i32
 from tfc.frontends.tensorflow.graph.nodes import NodeDef
 from tfc.frontends.tensorflow.items import Item
 from tfc.frontends.tensorflow.ops import operands
@@ -12,8 +12,6 @@ from tfc.frontends.tensorflow.state.store import StatefulNode, Variable, statefu
 VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 """The shared name of a variable that is shared with no other."""
-
-_SCATTERS = {"Update": "set", "Add": "add", "Sub": "add", "Mul": "mul", "Div": "mul", "Min": "min", "Max": "max"}
 
 
 def variable_name(node: NodeDef) -> str:
@@ -57,7 +55,7 @@ def _read_all(node: StatefulNode) -> Item:
     return [current(node, position) for position in range(len(node.inputs))]
 
 
-@stateful("IsVariableInitialized", "VarIsInitializedOp")
+@stateful("IsVariableInitialized", "VarIsInitializedOp", is_result=False)
 def _is_initialised(node: StatefulNode) -> Item:
     return node.builder.constant(isinstance(node.state.store.get(node.item(0, Variable, "a variable").key), Value))
 
@@ -79,9 +77,10 @@ def _assign(node: StatefulNode) -> Item:
     return variable
 
 
-@stateful("AssignAdd", "AssignSub", "AssignAddVariableOp", "AssignSubVariableOp", writes=True)
-def _accumulate(node: StatefulNode) -> Item:
-    return update(node, (tensor.add if "Add" in node.op else tensor.sub)(current(node), node.tensor(1)))
+@stateful("AssignAdd", "AssignAddVariableOp", writes=True, combine=tensor.add)
+@stateful("AssignSub", "AssignSubVariableOp", writes=True, combine=tensor.sub)
+def _accumulate(node: StatefulNode, combine: OpDef) -> Item:
+    return update(node, combine(current(node), node.tensor(1)))
 
 
 @stateful("CountUpTo", "ResourceCountUpTo", writes=True)
@@ -92,36 +91,43 @@ def _count_up(node: StatefulNode) -> Item:
     return before
 
 
-@stateful("ResourceGather")
+@stateful("ResourceGather", only_reads=True)
 def _gather(node: StatefulNode) -> Item:
     axis = node.builder.constant(node.attr("batch_dims", 0), i32)
     return node.delegate("GatherV2", current(node), node.tensor(1), axis)
 
 
-@stateful("ResourceGatherNd")
+@stateful("ResourceGatherNd", only_reads=True)
 def _gather_nd(node: StatefulNode) -> Item:
     return node.delegate("GatherNd", current(node), node.tensor(1))
 
 
-@stateful(*(f"{kind}Scatter{how}" for kind in ("", "Resource") for how in _SCATTERS), writes=True)
-def _scatter(node: StatefulNode) -> Item:
-    how, target, indices, rows = node.op.rpartition("Scatter")[2], current(node), node.tensor(1), node.tensor(2)
+@stateful("ScatterUpdate", "ResourceScatterUpdate", writes=True, combine="set")
+@stateful("ScatterAdd", "ResourceScatterAdd", writes=True, combine="add")
+@stateful("ScatterSub", "ResourceScatterSub", writes=True, combine="sub")
+@stateful("ScatterMul", "ResourceScatterMul", writes=True, combine="mul")
+@stateful("ScatterDiv", "ResourceScatterDiv", writes=True, combine="div")
+@stateful("ScatterMin", "ResourceScatterMin", writes=True, combine="min")
+@stateful("ScatterMax", "ResourceScatterMax", writes=True, combine="max")
+def _scatter(node: StatefulNode, combine: str) -> Item:
+    target, indices, rows = current(node), node.tensor(1), node.tensor(2)
     if not rows.rank:
         rows = tensor.broadcast_to(rows, [*indices.shape, *target.shape[1:]])
-    if how == "Div":
+    if combine == "div":
         divisors = tensor.scatter(
             tensor.full(node.builder, target.shape, 1, target.dtype), rows, indices, combine="mul"
         )
         return update(node, node.delegate("Div", target, divisors))
-    return update(node, tensor.scatter(target, -rows if how == "Sub" else rows, indices, combine=_SCATTERS[how]))
+    rows, combine = (-rows, "add") if combine == "sub" else (rows, combine)
+    return update(node, tensor.scatter(target, rows, indices, combine=combine))
 
 
-@stateful(
-    *(f"{kind}ScatterNd{how}" for kind in ("", "Resource") for how in ("Update", "Add", "Sub", "Min", "Max")),
-    writes=True,
-)
-def _scatter_nd(node: StatefulNode) -> Item:
-    op = f"TensorScatter{node.op.rpartition('ScatterNd')[2]}"
+@stateful("ScatterNdUpdate", "ResourceScatterNdUpdate", writes=True, op="TensorScatterUpdate")
+@stateful("ScatterNdAdd", "ResourceScatterNdAdd", writes=True, op="TensorScatterAdd")
+@stateful("ScatterNdSub", "ResourceScatterNdSub", writes=True, op="TensorScatterSub")
+@stateful("ScatterNdMin", "ResourceScatterNdMin", writes=True, op="TensorScatterMin")
+@stateful("ScatterNdMax", "ResourceScatterNdMax", writes=True, op="TensorScatterMax")
+def _scatter_nd(node: StatefulNode, op: str) -> Item:
     return update(node, node.delegate(op, current(node), node.tensor(1), node.tensor(2)))
 
 

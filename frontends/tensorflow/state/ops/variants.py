@@ -39,28 +39,28 @@ def _trimmed(source: TensorList) -> TensorList:
     return source.resized(source.count)
 
 
-@stateful("EmptyTensorList")
+@stateful("EmptyTensorList", is_result=False)
 def _empty(node: StatefulNode) -> Item:
     return _reserve(node, 0, shape=0)
 
 
-@stateful("TensorListReserve")
+@stateful("TensorListReserve", is_result=False)
 def _reserved(node: StatefulNode) -> Item:
     return _reserve(node, node.size(1), shape=0)
 
 
-@stateful("TensorListFromTensor")
+@stateful("TensorListFromTensor", is_result=False)
 def _from_tensor(node: StatefulNode) -> Item:
     rows = TensorList.of_rows(node.tensor(0))
     return replace(rows, declared=_shape(node, 1))
 
 
-@stateful("TensorListLength")
+@stateful("TensorListLength", is_result=False)
 def _length(node: StatefulNode) -> Item:
     return tensor.cast(_list(node).length, dtype=i32)
 
 
-@stateful("TensorListElementShape")
+@stateful("TensorListElementShape", is_result=False)
 def _element_shape(node: StatefulNode) -> Item:
     sizes, dtype = _list(node).declared.sizes, operands.element_type(node, "shape_type", i32)
     if sizes is None:
@@ -73,7 +73,7 @@ def _get(node: StatefulNode) -> Item:
     return _list(node).read(node.size(1), _shape(node, 2))
 
 
-@stateful("TensorListSetItem")
+@stateful("TensorListSetItem", is_result=False)
 def _set(node: StatefulNode) -> Item:
     target, index, element = _list(node), node.size(1), node.item(2, object, "an element")
     if node.attr("resize_if_index_out_of_bounds", False):
@@ -82,17 +82,17 @@ def _set(node: StatefulNode) -> Item:
     return target.set(index, element)
 
 
-@stateful("TensorListPushBack")
+@stateful("TensorListPushBack", is_result=False)
 def _push(node: StatefulNode) -> Item:
     return _list(node).push(node.item(1, object, "an element"))
 
 
-@stateful("TensorListPopBack", outputs=("output_handle", "tensor"))
+@stateful("TensorListPopBack", outputs=("output_handle", "tensor"), is_result=False)
 def _pop(node: StatefulNode) -> Item:
     return _list(node).pop(_shape(node, 1))
 
 
-@stateful("TensorListResize")
+@stateful("TensorListResize", is_result=False)
 def _resize(node: StatefulNode) -> Item:
     return _list(node).resized(node.size(1))
 
@@ -111,20 +111,20 @@ def _gather(node: StatefulNode) -> Item:
     return _list(node).gather(node.tensor(1), _shape(node, 2))
 
 
-@stateful("TensorListScatter", "TensorListScatterV2")
+@stateful("TensorListScatter", "TensorListScatterV2", is_result=False)
 def _scatter(node: StatefulNode) -> Item:
     length = tensor.compute_size(node.builder, tensor.maximum, node.size(3), 0) if node.inputs[3:] else 0
     return _reserve(node, length, shape=2).scatter(node.tensor(1), node.tensor(0), _set_growing, grows=True)
 
 
-@stateful("TensorListScatterIntoExistingList")
+@stateful("TensorListScatterIntoExistingList", is_result=False)
 def _scatter_into(node: StatefulNode) -> Item:
     target = _list(node)
     target = target if target.slots is None else _trimmed(target)
     return target.scatter(node.tensor(2), node.tensor(1), _set_growing, grows=True)
 
 
-@stateful("TensorListSplit")
+@stateful("TensorListSplit", is_result=False)
 def _split(node: StatefulNode) -> Item:
     whole, lengths = node.tensor(0), node.tensor(2)
     start = TensorList.reserve(node.builder, 0, whole.dtype, _shape(node, 1))
