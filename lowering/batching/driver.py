@@ -5,13 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfc.dialects import batch, scf, tensor
-from tfc.dialects.core import UNKNOWN, CompileError, Function, Op, Region, Rewriter, Size, Value
-from tfc.dialects.core.sizes import is_nonnegative
+from tfc.dialects.core import UNKNOWN, CompileError, Function, Op, Poly, Rewriter, Size, Value
+from tfc.dialects.core.sizes import is_nonnegative, typical
 from tfc.lowering.batching.batcher import Batcher
-from tfc.lowering.batching.looping import loop_over_lanes
+from tfc.lowering.batching.looping import blank_stacks, loop_over_blocks, loop_over_lanes
+from tfc.lowering.batching.unpacking import is_small_body, unpack
 from tfc.lowering.batching.variation import Variation
 from tfc.lowering.nesting import Nesting, innermost
 from tfc.lowering.simplify import simplify
+
+MIN_VECTOR_LANES = 16
+LANES_THROUGH_LOOPS = 64
+LANES_IN_CACHE = 512
+LARGE_LANES = 16
+"""The lengths of a block: of small lanes with loops, of small lanes without, and of large ones that stop unevenly."""
 
 
 def batch_lanes(function: Function) -> Function:
@@ -44,24 +51,43 @@ def lower_vmap(rewriter: Rewriter, op: Op, nesting: Nesting) -> Sequence[Value]:
             )
             raise CompileError(f"{message}; give it an axis in `out_axes` in place of None", op.location)
 
+    is_outermost = not nesting.is_inside and not builder.region.depth
     if not variation.runs_in_step:
         if shared:
             tensor.assert_(builder.size(count) > 0, "this vmap needs a lane to give a result that has no axis of lanes")
-        stacks = loop_over_lanes(region, count, arguments, parallel=not nesting.is_inside and not builder.region.depth)
+        stacks = loop_over_lanes(region, count, arguments, parallel=is_outermost)
         return [tensor.row(stack, 0) if at in shared else stack for at, stack in enumerate(stacks)]
 
-    def in_step() -> list[Value]:
-        batcher = Batcher(variation, count, None, nesting.is_differentiated)
-        results = batcher.inline(region, *arguments)
-        return [x if at in shared else batcher.stacked(old) for at, (x, old) in enumerate(zip(results, region.results))]
+    # What is inside another transform keeps its tensors whole, for the sake of that one.
+    is_small = not nesting.is_inside and typical(count) >= MIN_VECTOR_LANES and _gains_by_unpacking(variation)
+    variation = unpack(variation) if is_small else variation
 
+    def in_step(lanes: Size, *stacks: Value) -> list[Value]:
+        batcher = Batcher(variation, lanes, None, nesting.is_differentiated)
+        results = zip(batcher.inline(variation.region, *stacks), variation.region.results)
+        return [new if at in shared else batcher.stacked(old) for at, (new, old) in enumerate(results)]
+
+    block = _block_length(variation, is_small) if is_outermost and not shared else None
+    if block and (isinstance(count, Poly) or count > block):
+        return loop_over_blocks(variation.region, count, arguments, block, in_step)
     if shared or is_nonnegative(count - 1) or not any(inner.can_fail for inner in region.ops):
-        return in_step()
-    return scf.if_(builder.size(count) > 0, in_step, lambda: _no_lanes(region, count))
+        return in_step(count, *arguments)
+    return scf.if_(builder.size(count) > 0, lambda: in_step(count, *arguments), lambda: blank_stacks(region, count))
 
 
-def _no_lanes(region: Region, count: Size) -> list[Value]:
-    """With no lanes nothing runs, not even what they would share."""
-    types = [scf.seen_outside(result.type, region).leaf for result in region.results]
-    shapes = [[0 if size == UNKNOWN else size for size in type.shape] for type in types]
-    return [tensor.full(region.builder, [count, *shape], 0, type.dtype) for type, shape in zip(types, shapes)]
+def _gains_by_unpacking(variation: Variation) -> bool:
+    """Elementwise ops on tensors of one shape already run along memory."""
+    ops = [op for op in variation.region.walk() if variation.involves(op)]
+    shapes = {value.shape for op in ops for value in op.results if value in variation.varying}
+    return (len(shapes) > 1 or any(map(scf.Loop.of, ops))) and is_small_body(variation)
+
+
+def _block_length(variation: Variation, is_small: bool) -> int | None:
+    """How many lanes go through the whole region together, if not all. A block stops when its own last lane does."""
+    region = variation.region
+    if any(UNKNOWN in scf.seen_outside(result.type, region).leaf.shape for result in region.results):
+        return None
+    loops = [op for op in region.walk() if scf.Loop.of(op) and variation.involves(op)]
+    if is_small:
+        return LANES_THROUGH_LOOPS if loops else LANES_IN_CACHE
+    return LARGE_LANES if any(map(variation.diverges, loops)) else None

@@ -1,13 +1,40 @@
-"""The general case of batching, which takes any region: a loop over the lanes."""
+"""Loops over the lanes of a region: one lane at a time, which takes any region, or a block of them at a time."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from tfc.dialects import scf, tensor
-from tfc.dialects.core import UNKNOWN, Region, Rewriter, Size, Value
+from tfc.dialects.core import UNKNOWN, Body, Region, Rewriter, Size, Value, as_size
+from tfc.dialects.core.sizes import divide_exactly
 
 UNEVEN = "the lanes of a vmap must give results of one shape, but lane 0 gives the size {} and lane {} gives {}"
+
+
+def blank_stacks(region: Region, count: Size) -> list[Value]:
+    """Zeros for each of the region's results in each lane. A size that only running it would show is 0."""
+    types = [scf.seen_outside(result.type, region).leaf for result in region.results]
+    shapes = [[0 if size == UNKNOWN else size for size in type.shape] for type in types]
+    return [tensor.full(region.builder, [count, *shape], 0, type.dtype) for type, shape in zip(types, shapes)]
+
+
+def loop_over_blocks(
+    region: Region, count: Size, arguments: Sequence[Value], length: int, in_step: Body
+) -> Sequence[Value]:
+    """`in_step(lanes, *arguments)` batches the region for one block. Threads share out the blocks."""
+    builder = region.builder
+
+    def run_block(block: Value, *stacks: Value) -> list[Value]:
+        start = as_size(block) * length
+        lanes: Size = length
+        if divide_exactly(count, length) is None:
+            lanes = as_size(tensor.maximum(tensor.minimum(builder.size(count - start), length), 0))
+        parts = in_step(lanes, *(tensor.slice_axis(x, 0, start, lanes) for x in arguments))
+        return [tensor.update(x, part, starts=[start, *[0] * (x.rank - 1)]) for x, part in zip(stacks, parts)]
+
+    blocks = builder.size(count + length - 1) // length
+    operands = [builder.size(0), blocks, *blank_stacks(region, count)]
+    return builder.emit(scf.for_op, operands, {"parallel": True}, [run_block])
 
 
 def loop_over_lanes(
@@ -16,10 +43,7 @@ def loop_over_lanes(
     """Stacks what the region yields for each row of the arguments. Lanes outside `mask` do not run, and give zeros."""
     builder = region.builder
     shapes = [scf.seen_outside(result.type, region).leaf.shape for result in region.results]
-    blanks = [
-        tensor.full(builder, [count, *(0 if size == UNKNOWN else size for size in shape)], 0, result.dtype)
-        for result, shape in zip(region.results, shapes)
-    ]
+    blanks = blank_stacks(region, count)
 
     def run_lane(lane: Value, *stacks: Value) -> Sequence[Value]:
         def run() -> list[Value]:
