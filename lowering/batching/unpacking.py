@@ -16,12 +16,11 @@ from tfc.dialects.core import Array, Op, Region, Rewriter, TensorType, Value, pr
 from tfc.dialects.core.ir import sizes_in
 from tfc.dialects.core.sizes import typical
 from tfc.lowering.batching.variation import Variation
+from tfc.lowering.scalar.reductions import COMBINERS
 
 MAX_ELEMENTS = 36
 MAX_SCALAR_OPS = 3000
 """Past this, the time to compile outweighs the gain."""
-
-COMBINERS = {"add": tensor.add, "mul": tensor.mul, "max": tensor.maximum, "min": tensor.minimum}
 
 
 def _is_small(value: Value) -> bool:

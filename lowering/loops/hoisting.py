@@ -39,19 +39,21 @@ def _find_invariants(loop: scf.Loop) -> Invariants:
         may_guard = region is loop.body and not any(
             op.has_effects for other in loop.op.regions[:-1] for op in other.ops
         )
-        _search(region, found, may_guard)
+        _search(region, found, may_guard, keeps_lists=bool(loop.op.attrs.get("parallel")))
     # Views and scalars cost too little to be worth a branch.
     if all(op.definition.locate or not any(result.rank for result in op.results) for op in found.guarded):
         found.guarded.clear()
     return found
 
 
-def _search(region: Region, found: Invariants, may_guard: bool) -> None:
+def _search(region: Region, found: Invariants, may_guard: bool, keeps_lists: bool) -> None:
     staying, guarded = set(region.arguments), set[Value]()
     for op in region.ops:
         may_guard &= not op.has_effects
         is_safe = not (op.can_fail or op.regions or _may_be_huge(op)) and guarded.isdisjoint(op.inputs)
-        if op.has_effects or not staying.isdisjoint(op.inputs) or not (is_safe or may_guard):
+        # Threads cannot share a list.
+        is_held = op.has_effects or (keeps_lists and any(result.is_list for result in op.results))
+        if is_held or not staying.isdisjoint(op.inputs) or not (is_safe or may_guard):
             staying.update(op.results)
         elif is_safe:
             found.safe.append(op)

@@ -11,6 +11,9 @@ def lane_numbers(lanes: int) -> Reg:
 
 def first_lanes(code: Code, count: Int, lanes: int) -> Reg:
     """A mask of the first `count` lanes, for a count from 0 to `lanes`, which is at most 64."""
+    if lanes == 8:
+        # LLVM may spill an 8-bit mask as 16 bits without clearing the rest. A comparison leaves them clear.
+        return code.compare("slt", lane_numbers(lanes), code.splat(word(count), lanes))
     wide = "i64" if lanes < 64 else "i128"
     bits = code.binary("sub", code.binary("shl", literal(wide, 1), code.convert("zext", word(count), wide)), 1)
     narrow = code.convert("trunc", bits, f"i{lanes}")

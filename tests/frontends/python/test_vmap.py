@@ -156,3 +156,22 @@ def test_axes_follow_the_nests():
 def test_mistakes_are_named(call, message):
     with pytest.raises(tfc.Error, match=message):
         call()
+
+
+def test_small_bodies_run_along_the_lanes_in_blocks():
+    def solve(mu):
+        def field(y):
+            return tfc.array([y[1], mu * (1 - y[0] ** 2) * y[1] - y[0]])
+
+        def step(state):
+            t, h, y = state
+            slope = field(y + h / 2 * field(y))
+            error = np.max(abs(slope - field(y))) * h + 1e-9
+            y = (y + h * W[:2, :2] @ slope).at[::-1].add(h * y).at[0].max(-1.0)
+            return t + h, np.clip(h * (0.01 / error) ** 0.3, 0.05, 0.5), y
+
+        return tfc.while_loop(lambda state: state[0] < 1, step, (0.0, 0.1, np.array([2.0, 0.0])))[2]
+
+    rates = np.linspace(0.5, 2, 150)
+    expected = np.concatenate([tfc.vmap(solve)(part) for part in np.split(rates, 10)])
+    np.testing.assert_allclose(tfc.jit(tfc.vmap(solve))(rates), expected, rtol=1e-11)
