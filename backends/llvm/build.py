@@ -11,7 +11,8 @@ from tfc.backends.llvm.target import Target, runnable_target
 from tfc.dialects.core import Module
 
 
-def generate(module: Module, target: Target, prefix: str = "tfc", guard_pages: bool = False) -> Assembly:
+def generate(module: Module, target: Target, prefix: str = "", guard_pages: bool = False) -> Assembly:
+    """With a prefix, the object has the runtime and the C interface. Without one, it is for this process."""
     unit = Unit(target)
     return assemble(unit, emit_function(unit, module.entry(), list(module.variables)), module, prefix, guard_pages)
 

@@ -74,7 +74,7 @@ def load_compiled(path: str | os.PathLike[str], threads: int | None = None) -> E
 
 @in_default_float_mode
 def assemble(
-    module: Module, entry: str | None, target: Target, prefix: str = "tfc", guard_pages: bool = False
+    module: Module, entry: str | None, target: Target, prefix: str = "", guard_pages: bool = False
 ) -> Assembly:
     # Imported here, since a process that finds its object in the cache does not need it.
     with no_fork:

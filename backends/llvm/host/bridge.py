@@ -18,6 +18,7 @@ from ctypes import c_char_p, c_int, c_void_p, py_object
 from tfc.backends.forking import after_fork
 from tfc.backends.llvm.code import NULL, Int, Reg, Unit
 from tfc.backends.llvm.host.jit import Library
+from tfc.backends.llvm.object.assembly import compile_text
 from tfc.backends.llvm.runtime import blocks
 from tfc.backends.llvm.runtime.layout import WORD, Context, Field, Status, Tensor
 from tfc.backends.llvm.runtime.routine import Steps, i32, routine
@@ -184,9 +185,8 @@ class Bridge:
             f"{WATCHED.name} = internal global ptr null",
             f"{DISPLACED.name} = internal global [{SIGACTION_WORDS} x i64] zeroinitializer",
             *functions,
-            "attributes #1 = { nounwind uwtable }",
         ]
-        self._library = Library("\n".join(lines), exports, imports)
+        self._library = Library([compile_text(lines, unit.target, is_optimised=False)], exports, imports)
         call_address, discard_address, unwatch_address = map(self._library.address, exports)
         self.call = ctypes.PYFUNCTYPE(py_object, c_char_p, py_object, c_int)(call_address)
         self.discard = ctypes.PYFUNCTYPE(None, c_void_p)(discard_address)

@@ -15,6 +15,7 @@ import numpy as np
 from tfc.backends.forking import after_fork
 from tfc.backends.llvm.host.bridge import bridge, frame
 from tfc.backends.llvm.host.jit import Library
+from tfc.backends.llvm.host.runtime import ROUTINES, runtime_objects
 from tfc.backends.llvm.object.manifest import Manifest
 from tfc.backends.llvm.runtime.layout import WORD, Block, Status, Tensor
 from tfc.backends.llvm.target import why_not_here
@@ -53,10 +54,7 @@ class NativeExecutable:
             raise LoadError(f"the object {reason}; compile it for this machine")
         self.signature = manifest.signature
         self._threads = min(threads or 0, 1 << 30)
-        names = [name for name in PROTOTYPES if self.signature.variables or not name.endswith("variable")]
-        names = [name for name in names if manifest.version > 1 or name not in SINCE_VERSION_2]
-        library = Library(image, [f"{manifest.prefix}_{name}" for name in names])
-        self._routines = _Routines(library, manifest.prefix, names)
+        self._routines = _Routines(image, manifest)
         self._idle = [self._new_context()]
         self._variables = {variable.name: variable for variable in self.signature.variables}
         self._takes_turns = manifest.writes_variables and bool(self._variables)
@@ -128,9 +126,12 @@ class NativeExecutable:
 class _Routines(dict[str, Any]):
     """An object's exports, which keep its code loaded."""
 
-    def __init__(self, library: Library, prefix: str, names: Sequence[str]) -> None:
-        super().__init__((name, PROTOTYPES[name](library.address(f"{prefix}_{name}"))) for name in names)
-        self.library = library
+    def __init__(self, image: bytes, manifest: Manifest) -> None:
+        names = [name for name in PROTOTYPES if manifest.signature.variables or not name.endswith("variable")]
+        names = [name for name in names if manifest.version > 1 or name not in SINCE_VERSION_2]
+        symbols = [f"{manifest.prefix}_{name}" if manifest.prefix else ROUTINES[name].name[1:] for name in names]
+        self.library = Library([image] if manifest.prefix else [image, *runtime_objects()], symbols)
+        super().__init__((name, PROTOTYPES[name](self.library.address(at))) for name, at in zip(names, symbols))
 
 
 class _Context:

@@ -1,4 +1,4 @@
-"""Loads an object file into this process."""
+"""Loads object files into this process."""
 
 from __future__ import annotations
 
@@ -15,11 +15,14 @@ from tfc.dialects.core import CompileError
 class Library:
     """Machine code, which stays in memory for as long as this is referred to."""
 
-    def __init__(self, code: bytes | str, exports: Iterable[str], imports: Iterable[tuple[str, int]] = ()) -> None:
-        """`code` is an intact object file for this machine, or else LLVM's text."""
+    def __init__(
+        self, objects: Iterable[bytes], exports: Iterable[str], imports: Iterable[tuple[str, int]] = ()
+    ) -> None:
+        """The objects must be intact, and for this machine."""
         initialise()
         builder = llvm.JITLibraryBuilder().add_current_process()
-        (builder.add_ir if isinstance(code, str) else builder.add_object_img)(code)
+        for image in objects:
+            builder.add_object_img(image)
         for name in exports:
             builder.export_symbol(name)
         for name, address in imports:

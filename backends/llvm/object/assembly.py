@@ -45,7 +45,7 @@ class Assembly:
             raise CompileError(f"{limit}, found {self.size:,}; pass the largest as arguments")
 
     def text(self) -> str:
-        return self._module([*self._data(), *self.unit.definitions.values()])
+        return _module([*self._data(), *self.unit.definitions.values()], self.unit.target)
 
     def _data(self) -> list[str]:
         magic, rest = f"[{len(MAGIC)} x i8]", f"[{self.size - len(MAGIC)} x i8]"
@@ -59,19 +59,6 @@ class Assembly:
             '@llvm.compiler.used = appending global [1 x ptr] [ptr @tfc.data], section "llvm.metadata"',
             *arrays,
         ]
-
-    def _module(self, definitions: Iterable[str]) -> str:
-        target = self.unit.target
-        common, bits = f'nounwind uwtable "tune-cpu"="{target.tune}"', 8 * target.isa.vector_bytes
-        widths = f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"'
-        instructions = f'"target-cpu"="{target.cpu}" "target-features"="{target.features}"'
-        lines = [
-            f'target triple = "{target.triple}"',
-            *definitions,
-            f"attributes #0 = {{ {common} {instructions} {widths} }}",
-            f'attributes #1 = {{ {common} "target-cpu"="{_baseline(target)}" }}',
-        ]
-        return "\n".join(lines) + "\n"
 
     def optimised_text(self) -> str:
         with self._optimised() as (module, _):
@@ -97,7 +84,7 @@ class Assembly:
         with (
             llvm.create_context() as context,
             _machine(self.unit.target) as machine,
-            _parse(self._module([*self._data(), *hot.cold_definitions(self.unit)]), context) as module,
+            _parse(_module([*self._data(), *hot.cold_definitions(self.unit)], self.unit.target), context) as module,
         ):
             module.data_layout = str(machine.target_data)
             manager = llvm.create_new_module_pass_manager()
@@ -106,9 +93,35 @@ class Assembly:
             run_once(manager, module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
             if self.unit.hot:
                 hot.link_optimised(
-                    module, _parse(self._module(hot.hot_definitions(self.unit)), context), self.unit, machine
+                    module,
+                    _parse(_module(hot.hot_definitions(self.unit), self.unit.target), context),
+                    self.unit,
+                    machine,
                 )
             yield module, machine
+
+
+def compile_text(definitions: Iterable[str], target: Target, is_optimised: bool) -> bytes:
+    """An object for code that needs no passes and has no arrays."""
+    with (
+        llvm.create_context() as context,
+        _machine(target, is_optimised) as machine,
+        _parse(_module(definitions, target), context) as module,
+    ):
+        return bytes(machine.emit_object(module))
+
+
+def _module(definitions: Iterable[str], target: Target) -> str:
+    common, bits = f'nounwind uwtable "tune-cpu"="{target.tune}"', 8 * target.isa.vector_bytes
+    widths = f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"'
+    instructions = f'"target-cpu"="{target.cpu}" "target-features"="{target.features}"'
+    lines = [
+        f'target triple = "{target.triple}"',
+        *definitions,
+        f"attributes #0 = {{ {common} {instructions} {widths} }}",
+        f'attributes #1 = {{ {common} "target-cpu"="{_baseline(target)}" }}',
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def _parse(text: str, context: Any) -> Any:
@@ -124,10 +137,10 @@ def _baseline(target: Target) -> str:
     return LEVELS[target.architecture][0].cpu
 
 
-def _machine(target: Target) -> Any:
+def _machine(target: Target, is_optimised: bool = True) -> Any:
     initialise()
     backend = llvm.Target.from_triple(target.triple)
-    return backend.create_target_machine(cpu=_baseline(target), opt=2, reloc="pic", codemodel="small")
+    return backend.create_target_machine(cpu=_baseline(target), opt=2 * is_optimised, reloc="pic", codemodel="small")
 
 
 @functools.cache

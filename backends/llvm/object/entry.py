@@ -10,7 +10,7 @@ from tfc.backends.llvm.object.assembly import Assembly
 from tfc.backends.llvm.object.manifest import Manifest
 from tfc.backends.llvm.runtime import context, failures, guard, heap, pool
 from tfc.backends.llvm.runtime.layout import WORD, Record
-from tfc.backends.llvm.runtime.routine import COLD, Routine, Steps
+from tfc.backends.llvm.runtime.routine import COLD, INLINE, Routine, Steps
 from tfc.backends.signature import Parameter, Signature
 from tfc.dialects.core import Array, CompileError, Module, Shape, Size
 from tfc.dialects.func import writes_variables
@@ -33,31 +33,35 @@ VARIABLE_EXPORTS = {
 
 
 def assemble(unit: Unit, body: Reg, module: Module, prefix: str = "tfc", guard_pages: bool = False) -> Assembly:
-    """Completes a unit in which `body` is the module's only function."""
+    """Completes a unit in which `body` is the module's only function.
+
+    With no prefix it exports nothing, and leaves the runtime to be linked in when it is loaded.
+    """
     function, target = module.entry(), unit.target
     signature = Signature.of(module, function)
     used = set(re.findall(r"@rt\.\w+", "\n".join(unit.definitions.values())))
     if guard_pages:
         guard.replace_heap(unit)
+        prefix = prefix or "tfc"
     for service in SERVICES:
         if service.name in used:
-            service.define(unit)
+            (service.define if prefix or service.attributes == INLINE else service.declare)(unit)
     shapes = [argument.shape for argument in function.body.arguments]
-    _Tables(unit).define(body, signature, shapes, list(module.variables.values()))
-    exports = {**EXPORTS, **(VARIABLE_EXPORTS if signature.variables else {}), call_name(signature): _call(signature)}
-    exports[trim_name(signature)] = heap.trim
+    _Tables(unit).define(body, signature, shapes, list(module.variables.values()), is_private=bool(prefix))
+    if prefix:
+        _export(unit, signature, prefix)
+    polls, writes = failures.poll.name in used, writes_variables(function)
+    return Assembly(unit, Manifest(signature, prefix, target.platform, target.instructions, polls, guard_pages, writes))
+
+
+def _export(unit: Unit, signature: Signature, prefix: str) -> None:
+    exports = {**EXPORTS, **(VARIABLE_EXPORTS if signature.variables else {})}
+    exports |= {call_name(signature): _call(signature), trim_name(signature): heap.trim}
     defined = {f"@{prefix}_{name}": (routine, routine.define(unit)) for name, routine in exports.items()}
     for symbol, (routine, address) in defined.items():
         if symbol in unit.definitions:
             raise CompileError(f"{symbol[1:]} is a function of the C library; choose another --prefix")
         unit.definitions[symbol] = f"{symbol} = alias {routine.returns} ({', '.join(routine.parameters)}), {address}"
-    polls = failures.poll.name in used
-    return Assembly(
-        unit,
-        Manifest(
-            signature, prefix, target.platform, target.instructions, polls, guard_pages, writes_variables(function)
-        ),
-    )
 
 
 def identifier(name: str) -> str:
@@ -96,7 +100,9 @@ class _Tables:
         self.count = 0
         self.binders: dict[Size, tuple[int, str]] = {}
 
-    def define(self, body: Reg, signature: Signature, shapes: Sequence[Shape], values: Sequence[Array]) -> None:
+    def define(
+        self, body: Reg, signature: Signature, shapes: Sequence[Shape], values: Sequence[Array], is_private: bool
+    ) -> None:
         for parameter, shape in zip(signature.arguments, shapes):
             self.add_slot("argument", parameter, shape)
         for parameter, value in zip(signature.variables, values):
@@ -105,7 +111,7 @@ class _Tables:
         for parameter in signature.results:
             self.add_slot("result", parameter, ())
         counts = map(len, (signature.arguments, signature.variables, signature.results))
-        self.constant(context.PROGRAM.name, [body, *counts, self.constant("@rt.slots", self.slots)])
+        self.constant(context.PROGRAM.name, [body, *counts, self.constant("@rt.slots", self.slots)], is_private)
 
     def add_slot(self, role: str, parameter: Parameter, shape: Shape, initial: Reg = NULL) -> None:
         string = self.unit.string
@@ -130,10 +136,10 @@ class _Tables:
         ]
         self.count += 1
 
-    def constant(self, name: str, fields: Sequence[Int]) -> Reg:
+    def constant(self, name: str, fields: Sequence[Int], is_private: bool = True) -> Reg:
         if not fields:
             return NULL
         words = [word(field) for field in fields]
         types, values = ", ".join(each.type for each in words), ", ".join(map(str, words))
-        self.unit.definitions[name] = f"{name} = private constant {{{types}}} {{{values}}}"
+        self.unit.definitions[name] = f"{name} = {'private ' * is_private}constant {{{types}}} {{{values}}}"
         return Reg("ptr", name)

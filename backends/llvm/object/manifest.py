@@ -30,6 +30,7 @@ DIGEST_BYTES = 32
 class Manifest:
     signature: Signature
     prefix: str
+    """Empty if the object has no runtime of its own."""
     platform: str
     cpu: str
     polls: bool

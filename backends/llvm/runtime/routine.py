@@ -105,6 +105,9 @@ class Routine:
             unit.definitions[self.name] = f"{head} {{\n{code.text()}\n}}"
         return Reg("ptr", self.name)
 
+    def declare(self, unit: Unit) -> None:
+        unit.definitions.setdefault(self.name, f"declare {self.returns} {self.name}({', '.join(self.parameters)})")
+
     def __call__(self, code: Code, *arguments: Int) -> Reg:
         return code.call(self.returns, self.define(code.unit), *arguments)
 
