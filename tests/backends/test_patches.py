@@ -57,7 +57,7 @@ def source(lines):
 
 def address(program, name="table"):
     tensor = np.zeros(TENSOR_WORDS, np.int64)
-    getattr(program._executable, "_usual", program._executable)._idle[0].access("get_variable", name, tensor)
+    getattr(program._executable, "_holder", program._executable)._idle[0].access("get_variable", name, tensor)
     return tensor[0]
 
 
