@@ -73,6 +73,8 @@ def _call(name: str, implementation: Callable[..., Any], args: Sequence[Any], kw
     if kwargs.get("out") is not None:
         raise refuse(IN_PLACE)
     options = {key: value for key, value in kwargs.items() if key not in NEUTRAL or value not in NEUTRAL[key]}
+    if options.get("order") in ("F", "K", "A") and name not in ("np.reshape", "np.ravel"):
+        del options["order"]  # Elsewhere it only chooses a layout in memory.
     try:
         with user_operation():
             return implementation(*args, **options)

@@ -9,8 +9,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from tfc.dialects import tensor
 from tfc.dialects.core import Array, Size, TraceError, Value, i64
-from tfc.frontends.python import dispatch, integers
+from tfc.frontends.python import dispatch, integers, rounding
 from tfc.frontends.python.context import active, current, refuse, scipy_complaint, user_operation
 
 NOT_DISPATCHED = (
@@ -95,7 +96,10 @@ def _operators(ufunc: np.ufunc) -> tuple[Callable[..., Tracer], Callable[..., Tr
             return result
         if not np.can_cast(result.dtype, x.dtype, "same_kind"):
             raise refuse(f"an array of {x.dtype} cannot take a result of {result.dtype} in place; write `x = x + y`")
-        return result.astype(x.dtype)
+        if result.ndim != x.ndim:
+            raise refuse(f"{x.value.type} cannot take a result of {result.value.type} in place; write `x = x + y`")
+        with user_operation():
+            return Tracer(tensor.expect_shape(result.value, x.value.shape)).astype(x.dtype)
 
     return forward, _operator(ufunc, swapped=True), augmented
 
@@ -260,7 +264,12 @@ class Tracer:
         return self
 
     def __round__(self, ndigits: int | None = None) -> Tracer:
-        return _rounding(np.round)(self) if ndigits is None else Tracer(self.round(ndigits).value, self.weak)
+        if ndigits is None:
+            return _rounding(np.round)(self)
+        if not (self.weak and self.dtype.kind == "f"):
+            return Tracer(self.round(ndigits).value, self.weak)
+        with user_operation():
+            return Tracer(rounding.round_decimal(self.value, operator.index(ndigits)), weak=True)
 
     def astype(self, dtype: Any, copy: bool = True) -> Tracer:
         result: Tracer = self.call(np.astype, self, dtype)

@@ -13,6 +13,8 @@ from support.oracle.rows import ROWS
 
 # Native code takes far longer to compile, so it gets one case in so many.
 NATIVE_SHARE = 40
+# Most calls after the first few need no new program, and so cost little.
+CALLS = 16
 
 
 def run(seconds=600, first_seed=0, text=""):
@@ -27,7 +29,7 @@ def run(seconds=600, first_seed=0, text=""):
         if (rows[position], check) in failed:
             continue
         try:
-            counts[check] += check(rows[position], int(first_seed) * 10**7 + number, backend)
+            counts[check] += check(rows[position], int(first_seed) * 10**7 + number, CALLS, backend)
         except Find as find:
             failed.add((rows[position], check))
             print(f"{check.__name__} on {backend}: {find}\n", flush=True)

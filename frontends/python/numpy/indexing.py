@@ -176,7 +176,8 @@ def _scatter(x: Value, values: Value, indices: Value, axis: int, combine: Combin
 
 
 def _fit(values: Value, shape: Sequence[Size]) -> Value:
-    return tensor.broadcast_to(tensor.squeeze(values, *range(values.rank - len(shape))), shape)
+    spare = range(values.rank - len(shape))
+    return tensor.broadcast_to(tensor.squeeze(tensor.expect_shape(values, [1] * len(spare)), *spare), shape)
 
 
 @implements(operator.getitem)

@@ -100,7 +100,8 @@ def expand_dims(a: Tracer, axis: Any) -> Tracer:
 @implements(np.squeeze)
 def squeeze(a: Tracer, axis: Any = None) -> Tracer:
     axes = [at for at, size in enumerate(a.shape) if size == 1] if axis is None else to_axes(axis, a.ndim)
-    return Tracer(tensor.squeeze(a.value, *axes))
+    ones = [1 if at in axes else size for at, size in enumerate(a.value.shape)]
+    return Tracer(tensor.squeeze(tensor.expect_shape(a.value, ones), *axes))
 
 
 def at_least(rank: int, x: Value) -> Value:

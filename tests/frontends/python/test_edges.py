@@ -138,3 +138,21 @@ def test_a_loop_of_no_trips_computes_nothing(size):
         return tfc.fori_loop(0, trips, lambda i, x: x + np.sum(np.sin(tfc.arange(size(n))) * h * x), 1.0)
 
     assert tfc.jit(function)(0, 2**40, 0.5) == 1
+
+
+@pytest.mark.parametrize("digits", [0, 1, 2, 7, -1])
+def test_a_python_float_rounds_by_its_exact_value(digits):
+    jitted = tfc.jit(lambda x: round(x, digits), backend="numpy")
+    for x in [0.15, 0.25, -0.35, 2.5, 2.675, 1.005, 0.285, 1.00000005, 25.0, 35.0, 1e300, INF]:
+        assert jitted(x) == round(x, digits)
+
+
+def test_augmented_assignment_keeps_an_arrays_shape():
+    def grow(x, y):
+        x += y
+        return x
+
+    jitted = tfc.jit(grow, backend="numpy")
+    for shapes in [(1, 2), (2, (1, 2))]:
+        with pytest.raises(tfc.Error):
+            jitted(*map(np.ones, shapes))

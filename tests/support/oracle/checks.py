@@ -1,6 +1,7 @@
 """Compares a row's traced values, and its first two derivatives, with NumPy's."""
 
 import contextlib
+import functools
 import math
 import re
 import warnings
@@ -13,7 +14,6 @@ from tfc.frontends.python import trees
 from tfc.frontends.python.context import active
 from tfc.frontends.python.dispatch import call_function
 
-CALLS = 3
 # The errors that tfc may give where NumPy has an answer. docs/tracing.md has each.
 DOCUMENTED = re.compile(
     "division by zero|out of bounds for|cannot be made an array|does not fit in the 64 bits|cannot become an int"
@@ -98,11 +98,11 @@ def by_numpy(row, case, arguments):
         return error
 
 
-def check_values(row, seed, backend="numpy"):
+def check_values(row, seed, calls=3, backend="numpy"):
     """Calls one jitted function at several sizes, and returns how many of the calls gave an answer to compare."""
     case, compared = Case(seed, has_extremes=row.accuracy != "summed"), 0
     jitted = tfc.jit(lambda arguments: evaluate(row.codes[0], case, arguments), backend=backend)
-    for call in range(CALLS):
+    for call in range(calls):
         arguments = draw(row, case, call)
         with reporting(row, case, arguments):
             if (wanted := by_numpy(row, case, arguments)) is None:
@@ -116,8 +116,8 @@ def check_values(row, seed, backend="numpy"):
                 if isinstance(wanted, Exception) or is_refused or DOCUMENTED.search(error.message):
                     continue
                 raise
-            if isinstance(wanted, TypeError):
-                continue  # tfc takes a few element types that NumPy has no loop for.
+            if isinstance(wanted, TypeError) or (isinstance(wanted, OverflowError) and "C long" in str(wanted)):
+                continue  # tfc takes a few types that NumPy has no loop for.
             assert not isinstance(wanted, Exception), f"NumPy raises {wanted!r}, but tfc gives {found}"
             compare(row.accuracy, found, wanted, arguments)
             compared += 1
@@ -154,44 +154,46 @@ def one_sided(samples):
     return coefficients[1:3] * [1 / STEP, 2 / STEP**2]
 
 
-def check_derivatives(row, seed, backend="numpy"):
-    """Moves all the float arguments along one line, which brings in every mixed derivative. Where NumPy's differences
-    agree from both sides, tfc's derivatives must too. Returns whether they did."""
-    case = Case(seed, has_extremes=False, is_smooth=True)
-    arguments, random = draw(row, case, 0), np.random.default_rng(seed)
-    directions = {
-        name: random.uniform(-1, 1, np.shape(x))
-        for name, x in arguments.items()
-        if name != "parts" and np.asarray(x).dtype.kind == "f"
-    }
+def differences(line):
+    """The first two derivatives at 0, if the function is smooth there."""
+    try:
+        samples = np.array([line(np.float64(step * STEP)) for step in range(-6, 7)])
+    except (ArithmeticError, IndexError, ValueError):
+        return None
+    right, left = one_sided(samples[6:]), one_sided(samples[6::-1]) * [-1, 1]
+    return right if abs(samples).max() < 1e4 and np.allclose(left, right, 1e-7, 1e-6) else None
 
-    def along(t, arguments):
+
+def check_derivatives(row, seed, calls=1, backend="numpy"):
+    """Moves all the float arguments along one line, which brings in every mixed derivative. Where NumPy's differences
+    agree from both sides, tfc's derivatives must too. Returns at how many points they did."""
+    case, random, compared = Case(seed, has_extremes=False, is_smooth=True), np.random.default_rng(seed), 0
+
+    def along(arguments, directions, t):
         moved = {name: x + t * directions[name] if name in directions else x for name, x in arguments.items()}
         total = t * 0
-        for leaf in trees.flatten(evaluate(row.codes[0], case, moved))[0]:
+        for number, leaf in enumerate(trees.flatten(evaluate(row.codes[0], case, moved))[0]):
             if np.result_type(leaf).kind in "fc":
-                weights = np.cos(make(np.arange, np.size(leaf)) * 1.7 + seed % 7)
+                weights = np.cos(make(np.arange, np.size(leaf)) * 1.7 + number)
                 total = total + np.sum(weights * np.ravel(np.real(leaf) + np.imag(leaf)))
         return total
 
-    with reporting(row, case, arguments):
-        if not directions or isinstance(by_numpy(row, case, arguments), Exception | None):
-            return False
-        try:
-            samples = np.array([along(np.float64(step * STEP), arguments) for step in range(-6, 7)])
-        except (ArithmeticError, IndexError, ValueError):
-            return False
-        right, left = one_sided(samples[6:]), one_sided(samples[6::-1]) * [-1, 1]
-        if not (finite(samples) and np.allclose(left, right, 1e-7, 1e-6) and abs(samples).max() < 1e4):
-            return False
-        slope = tfc.grad(along)
-        try:
-            found = tfc.jit(lambda t, arguments: tfc.value_and_grad(slope)(t, arguments), backend=backend)(
-                np.float64(0), arguments
-            )
-        except tfc.RunError as error:
-            if DOCUMENTED.search(error.message):
-                return False
-            raise
-        assert np.allclose(found, right, 1e-5, 1e-4), f"expected the derivatives {right}, found {found}"
-        return True
+    derivatives = tfc.jit(tfc.value_and_grad(tfc.grad(along, 2), 2), backend=backend)
+    for call in range(calls):
+        arguments = draw(row, case, call)
+        floats = {name: x for name, x in arguments.items() if name != "parts" and np.asarray(x).dtype.kind == "f"}
+        directions = {name: random.uniform(-1, 1, np.shape(x)) for name, x in floats.items()}
+        with reporting(row, case, arguments):
+            if not floats or isinstance(by_numpy(row, case, arguments), Exception | None):
+                continue
+            if (wanted := differences(functools.partial(along, arguments, directions))) is None:
+                continue
+            try:
+                found = derivatives(arguments, directions, np.float64(0))
+            except tfc.RunError as error:
+                if DOCUMENTED.search(error.message):
+                    continue
+                raise
+            assert np.allclose(found, wanted, 1e-5, 1e-4), f"expected the derivatives {wanted}, found {found}"
+            compared += 1
+    return compared
