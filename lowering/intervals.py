@@ -6,9 +6,10 @@ This removes the overflow checks of index arithmetic and of counters. It rests o
 
 from __future__ import annotations
 
+import functools
 import itertools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,6 +57,19 @@ def find_intervals(body: Region) -> dict[Value, Interval]:
         for op in body.walk():
             analysis.visit(op)
     return analysis.found
+
+
+def size_interval(size: Size, found: Mapping[Value, Interval]) -> Interval:
+    """For a polynomial, which never wraps round."""
+    low = high = 0
+    for monomial, factor in terms(size).items():
+        least = most = factor
+        for symbol in monomial:
+            ends = found.get(symbol.value) or limits(symbol.value.dtype) if symbol.axis is None else (0, MAX_ELEMENTS)
+            corners = [term * end for term in (least, most) for end in ends]
+            least, most = min(corners), max(corners)
+        low, high = low + least, high + most
+    return Interval(low, high)
 
 
 def _hull(intervals: Sequence[Interval]) -> Interval:
@@ -134,7 +148,8 @@ _RULES: dict[OpDef, Callable[..., Interval | None]] = {
 }
 
 
-def _limits(dtype: DType) -> Interval:
+@functools.cache
+def limits(dtype: DType) -> Interval:
     return Interval(0, 1) if dtype is bool_ else Interval(np.iinfo(dtype.numpy).min, np.iinfo(dtype.numpy).max)
 
 
@@ -157,7 +172,7 @@ class _Analysis:
                 self.sources[op.result] = op.operands[-2:]
 
     def of(self, value: Value) -> Interval:
-        return self.found.get(value) or _limits(value.dtype)
+        return self.found.get(value) or limits(value.dtype)
 
     def visit(self, op: Op) -> None:
         if not op.regions:
@@ -175,15 +190,15 @@ class _Analysis:
     def record(self, value: Value, interval: Interval | None) -> None:
         """An integer that may wrap round, or a float that may not be finite, may be anything."""
         if interval and (value.dtype is f64 or _is_whole(value)):
-            limits = Interval(-1e300, 1e300) if value.dtype is f64 else _limits(value.dtype)
-            if limits.low <= interval.low <= interval.high <= limits.high:
+            low, high = Interval(-1e300, 1e300) if value.dtype is f64 else limits(value.dtype)
+            if low <= interval.low <= interval.high <= high:
                 self.found[value] = interval
 
     def result(self, op: Op) -> Interval | None:
         if (known := op.result.constant) is not None:
             return Interval(known.item(), known.item())
         if op.definition is tensor.size:
-            return self.size(op.attrs["value"])
+            return size_interval(op.attrs["value"], self.found)
         if not all(_is_whole(operand) or operand in self.found for operand in op.operands):
             return None
         operands, is_whole = map(self.of, op.operands), all(map(_is_whole, op.operands))
@@ -191,16 +206,6 @@ class _Analysis:
             return _corners(float if op.result.dtype is f64 else int)(*operands)
         rule = (_RULES if is_whole else _ORDERED).get(op.definition)
         return rule(*operands) if rule else None
-
-    def size(self, size: Size) -> Interval:
-        low = high = 0
-        for monomial, factor in terms(size).items():
-            term = Interval(factor, factor)
-            for symbol in monomial:
-                each = self.of(symbol.value) if symbol.axis is None else Interval(0, MAX_ELEMENTS)
-                term = _corners(operator.mul)(term, each)
-            low, high = low + term.low, high + term.high
-        return Interval(low, high)
 
     def drift(self, value: Value) -> Interval:
         """A value that is passed round loops is one that entered them, moved by the steps added on the way."""

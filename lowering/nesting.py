@@ -44,3 +44,8 @@ def innermost(body: Region, wanted: Collection[OpDef]) -> dict[Op, Nesting]:
 
     search(body, frozenset())
     return found
+
+
+def differentiated_ops(body: Region) -> set[Op]:
+    """The ops that some derivative is yet to go through."""
+    return {inner for op in body.walk() if op.definition in ad.DERIVATIVES for inner in op.regions[0].walk()}

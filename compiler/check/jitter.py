@@ -50,6 +50,9 @@ class JitteredRun(WatchedRun):
         self.random = np.random.default_rng(seed)
         self.inexact: WeakValueDictionary[int, Array] = WeakValueDictionary()
         self.yielded: dict[Region, Sequence[Any]] = {}
+        loops = (loop for function in module.functions.values() for loop in loops_in(function.body) if loop.bounds)
+        self.running = {op for loop in loops for each in find_reductions(loop).values() for op in each.steps}
+        """The steps of the sums and products that loops carry, whose trips may be taken in any order."""
 
     def run(self, region: Region, arguments: Sequence[Any]) -> list[Any]:
         return list(self.yielded[region]) if region in self.yielded else super().run(region, arguments)

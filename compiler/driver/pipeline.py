@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from tfc.dialects import func
 from tfc.dialects.core import CompileError, Function, Module, VerifyError, suggest, verify
 from tfc.dialects.core.float_mode import in_default_float_mode
-from tfc.lowering import loops, scalar
+from tfc.lowering import loops
 from tfc.lowering.autodiff import differentiate, push_tangents
 from tfc.lowering.batching import batch_lanes
 from tfc.lowering.complex import split_complex
@@ -15,6 +15,13 @@ from tfc.lowering.expand import expand_all, expand_underived, expand_unevaluated
 from tfc.lowering.fusion import fuse, separate_checks
 from tfc.lowering.intervals import decide_comparisons
 from tfc.lowering.memory.unsharing import make_unique
+from tfc.lowering.raising.widening import raise_loops
+from tfc.lowering.scalar.accumulating import accumulate_in_place
+from tfc.lowering.scalar.hoisting import hoist_checks
+from tfc.lowering.scalar.powers import multiply_powers
+from tfc.lowering.scalar.proving import prove_ranges
+from tfc.lowering.scalar.scalarising import scalarise
+from tfc.lowering.scalar.unrolling import unroll_loops
 from tfc.lowering.simplify import simplify
 
 Pass = Callable[[Function], Function]
@@ -40,7 +47,13 @@ PASSES: dict[str, Pass] = {
     "shard": loops.shard_loops,
     "skip-fills": loops.skip_fills,
     "checks": separate_checks,
-    "scalarise": scalar.scalarise,
+    "unroll": unroll_loops,
+    "prove-ranges": prove_ranges,
+    "accumulate": accumulate_in_place,
+    "hoist-checks": hoist_checks,
+    "raise": raise_loops,
+    "multiply-powers": multiply_powers,
+    "scalarise": scalarise,
     "fuse": fuse,
     "make-unique": make_unique,
 }
@@ -51,11 +64,13 @@ REFERENCE = ("inline", "simplify", "differentiate", "batch", "expand-unevaluated
 NATIVE = (
     *("inline", "split-complex", "expand-underived", "decide-comparisons", "simplify"),
     # Loops are optimised on both sides of differentiation: what leaves a loop first has its gradient outside it too.
-    *("count-trips", "bypass-writes", "lists-to-rows", "hoist", "batch-projections"),
+    *("count-trips", "unroll", "prove-ranges", "accumulate", "hoist-checks"),
+    *("bypass-writes", "lists-to-rows", "hoist", "raise", "batch-projections"),
     "differentiate",
     *("bypass-writes", "lists-to-rows", "narrow-contractions", "hoist", "batch-projections", "defer-products"),
     *("batch", "hoist"),
-    *("expand", "simplify", "shard", "skip-fills", "checks", "scalarise", "fuse", "make-unique"),
+    *("expand", "simplify", "unroll", "prove-ranges", "multiply-powers", "shard", "skip-fills"),
+    *("checks", "hoist-checks", "scalarise", "fuse", "make-unique"),
 )
 """What the LLVM backend needs."""
 

@@ -140,8 +140,8 @@ assertion = OpDef(
 )
 
 
-def assert_(condition: Value, message: str, *shown: Value | Size) -> None:
+def assert_(condition: Value, message: str, *shown: Value | Size, blame: str = "") -> None:
     builder = condition.builder
     if condition.constant is None or not condition.constant.all():
         values = [item if isinstance(item, Value) else builder.size(item) for item in shown]
-        builder.emit(assertion, [condition, *values], {"message": message})
+        builder.emit(assertion, [condition, *values], {"message": message, "blame": blame})

@@ -43,7 +43,7 @@ def convert(x: Value, dtype: DType) -> Value:
 
 
 def _require(fits: Value, sign: str, x: Value, y: Value) -> None:
-    tensor.assert_(fits, f"{{}} {sign} {{}} {TOO_LARGE}", x, y)
+    tensor.assert_(fits, f"{{}} {sign} {{}} {TOO_LARGE}", x, y, blame="overflow")
 
 
 def _by_pace(x: Value, y: Value) -> list[Value]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 
 from tfc.dialects import ad, lists, scf, tensor
 from tfc.dialects.core import Op, Region, Value
@@ -17,15 +17,15 @@ MAX_MERGED_ELEMENTS = 256
 
 
 class Variation:
-    """For a region whose arguments all differ by lane."""
+    """For a region whose arguments all differ by lane, or else whose `sources` do. The `shared` values never do."""
 
-    def __init__(self, region: Region) -> None:
+    def __init__(self, region: Region, sources: Sequence[Value] | None = None, shared: Container[Value] = ()) -> None:
         self.region = region
         users: dict[Value, list[Value]] = defaultdict(list)
         for op in region.walk():
             for source, user in _flows(op):
-                users[source].append(user)
-        self.varying = reach(region.arguments, users)
+                users[source] += [] if user in shared else [user]
+        self.varying = reach(region.arguments if sources is None else sources, users)
 
     def involves(self, op: Op) -> bool:
         return not self.varying.isdisjoint((*op.inputs, *op.results))

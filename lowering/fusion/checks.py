@@ -2,32 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 
 from tfc.dialects import tensor
 from tfc.dialects.core import Builder, Function, Need, Op, Region, Rewriter, Shape, Size, Value, f64
 from tfc.dialects.core.sizes import is_nonnegative, substitute, terms
 from tfc.dialects.core.types import MAX_ELEMENTS
+from tfc.lowering.loops.analysis import loops_in
+from tfc.lowering.scalar.facts import Facts
 
 
 def separate_checks(function: Function) -> Function:
-    return _Checker().function(function)
+    """Makes an assertion of each condition that an op needs, unless the loops around it show that it holds."""
+    unproven = {}
+    if any(loops_in(function.body)):
+        facts = Facts(function.body)
+        unproven = {op: facts.check(op) for op in facts.walk(function.body) if op.needs}
+    return _Checker(unproven).function(function)
 
 
 class _Checker(Rewriter):
-    def __init__(self) -> None:
+    def __init__(self, unproven: Mapping[Op, Sequence[Need]]) -> None:
         super().__init__()
+        self.unproven = unproven
         self.asserted: dict[Value, Region] = {}
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if op.definition is tensor.assertion or op.regions or not (op.needs or op.definition.guard):
             return self.copy(op)
         # The sizes come first: until they hold, the op's own result means nothing.
-        for need in op.needs:
+        for need in self.unproven.get(op, op.needs):
             self.check(op, self.holds(need), need.message, tuple(map(self.size, need.shown)))
-        if op.needs and not op.result.is_list:
-            self.check_count(op, tuple(map(self.size, op.result.shape)))
+        if op.needs and not (op.result.is_list or op.definition.writes or op.definition is tensor.slice):
+            self.check_count(op, tuple(self.size(size) for size in op.result.shape if size != 1))
         if op.definition.guard and op.definition.can_fail(op):
             with self.builder.nested() as scratch:
                 unbuilt = Op(op.definition, self.operands(op), self.attrs(op), location=op.location)

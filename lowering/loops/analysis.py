@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from tfc.dialects import scf, tensor
 from tfc.dialects.core import Function, Op, Region, Size, Symbol, Value, as_size, i32, i64
-from tfc.dialects.core.sizes import as_symbol, is_nonnegative, substitute, symbols, terms
+from tfc.dialects.core.sizes import as_symbol, from_terms, is_nonnegative, substitute, symbols, terms
 
 MAX_PROOF_DEPTH = 6
 
@@ -50,6 +50,16 @@ def slope(size: Size, symbol: Symbol) -> int | None:
     if any(symbol in monomial and len(monomial) > 1 for monomial in terms(size)):
         return None
     return terms(size).get((symbol,), 0)
+
+
+def coefficient(size: Size, symbol: Symbol) -> Size | None:
+    """How much the size grows when the symbol grows by 1, if that does not depend on the symbol."""
+    found = {monomial: factor for monomial, factor in terms(size).items() if symbol in monomial}
+    if any(monomial.count(symbol) > 1 for monomial in found):
+        return None
+    return from_terms(
+        {tuple(each for each in monomial if each is not symbol): factor for monomial, factor in found.items()}
+    )
 
 
 def stride(size: Size, loop: scf.Loop) -> int | None:

@@ -22,7 +22,7 @@ COMPARISONS = {tensor.lt: (1, 0), tensor.le: (1, 1), tensor.gt: (-1, 0), tensor.
 
 
 def count_trips(function: Function) -> Function:
-    if not any(_steps(loop) or index_of(loop) for loop in loops_in(function.body)):
+    if not any(counter_steps(loop) or index_of(loop) for loop in loops_in(function.body)):
         return function
     return simplify(_Counter().function(function))
 
@@ -42,7 +42,7 @@ def _margin(comparison: Op, operands: Sequence[Value]) -> Size | None:
     return sign * (as_size(operands[1]) - as_size(operands[0])) + slack
 
 
-def _steps(loop: scf.Loop) -> dict[int, int]:
+def counter_steps(loop: scf.Loop) -> dict[int, int]:
     """The step of each counter, by its position among the carries."""
     steps = {}
     for position, (carry, yielded) in enumerate(zip(loop.carries, loop.yields)):
@@ -112,7 +112,7 @@ class _Counter(Rewriter):
     def trips(self, loop: scf.Loop) -> Value | None:
         """A `while` tests its condition at least once, so the count may be worked out from that first test."""
         condition = loop.op.regions[0]
-        if not (found := _terms(condition, _steps(loop))):
+        if not (found := _terms(condition, counter_steps(loop))):
             return None
         self.inline(condition, *map(self.value, loop.initial))
         counts, gates = [], [self.value(term.holds) for term in found if not term.fall]
@@ -132,7 +132,7 @@ class _Counter(Rewriter):
         return reduce(lambda count, gate: tensor.select(gate, count, 0), gates, reduce(tensor.minimum, counts))
 
     def counted(self, loop: scf.Loop, start: Value, stop: Value) -> Sequence[Value]:
-        steps, initial = _steps(loop), [self.value(value) for value in loop.initial]
+        steps, initial = counter_steps(loop), [self.value(value) for value in loop.initial]
 
         def after(trips: Value) -> dict[int, Value]:
             return {at: initial[at] + tensor.cast(trips, dtype=initial[at].dtype) * step for at, step in steps.items()}

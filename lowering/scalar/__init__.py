@@ -1,5 +1,1 @@
 """Passes for loops that work an element at a time. Each returns the function itself if it finds nothing to do."""
-
-from tfc.lowering.scalar.scalarising import scalarise
-
-__all__ = ["scalarise"]

@@ -31,6 +31,13 @@ def is_small(value: Value) -> bool:
     return bool(value.rank) and 0 < (count_of(value) or 0) <= MAX_ELEMENTS
 
 
+def is_scalar_loop(loop: scf.Loop) -> bool:
+    """Whether no op in it does the work of a kernel."""
+    ops = (op for op in loop.body.walk() if not op.regions and not is_view(op))
+    results = (value for op in ops for value in (op.operands[1:] if op.definition.writes else op.results))
+    return all(value.is_list or not value.rank or is_small(value) for value in results)
+
+
 def is_view(op: Op) -> bool:
     """A broadcast that only the run settles has no plain index map."""
     stretches = op.definition is tensor.broadcast and bool(op.needs)

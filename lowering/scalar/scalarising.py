@@ -14,7 +14,7 @@ from tfc.dialects.core import Builder, Function, Op, Region, Rewriter, Shape, Si
 from tfc.dialects.core.sizes import typical
 from tfc.dialects.tensor.contraction import labels
 from tfc.dialects.tensor.layout import flat_index, split_groups
-from tfc.lowering.scalar.reductions import COMBINERS
+from tfc.lowering.raising.reductions import COMBINERS
 from tfc.lowering.scalar.registers import Registers, count_of, is_view
 from tfc.lowering.simplify import simplify
 

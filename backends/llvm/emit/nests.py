@@ -20,7 +20,7 @@ from tfc.dialects import kernel, scf, tensor
 from tfc.dialects.core import Op, Region, Value, as_size
 from tfc.dialects.core.sizes import symbols
 from tfc.lowering.memory.uniqueness import Uniqueness, find_homes
-from tfc.lowering.scalar.reductions import find_reductions
+from tfc.lowering.raising.reductions import find_reductions
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")

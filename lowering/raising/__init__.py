@@ -1,0 +1,1 @@
+"""Finds the loops whose trips are independent, and gives them to kernels or to threads."""
