@@ -14,6 +14,8 @@ from tfc.check.runs import Outcome, WatchedRun, is_float
 from tfc.dialects import kernel, tensor
 from tfc.dialects.core import Array, Module, Op, Region, product
 from tfc.dialects.tensor import functions
+from tfc.lowering.loops.analysis import loops_in
+from tfc.lowering.raising.reductions import find_reductions
 
 APPROXIMATE = {op for op in vars(functions).values() if isinstance(op, tensor.Elementwise)} - {tensor.sqrt}
 ROUNDING = {tensor.add, tensor.sub, tensor.mul, tensor.div, tensor.scale, tensor.sqrt, tensor.mod, tensor.cast}
@@ -61,7 +63,7 @@ class JitteredRun(WatchedRun):
         results = super().step(op, operands)
         if (op.regions and not kernel.is_kernel(op)) or not any(map(is_float, results)):
             return results
-        is_inexact = self.is_loose or any(id(operand) in self.inexact for operand in operands)
+        is_inexact = self.is_loose or op in self.running or any(id(operand) in self.inexact for operand in operands)
         if op.definition in APPROXIMATE or (is_inexact and op.definition in ROUNDING):
             results, is_inexact = [self.nudge(results[0], 3 if op.definition in APPROXIMATE else 1)], True
         elif set(combines(op)) != {"set"}:

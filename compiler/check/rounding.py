@@ -112,7 +112,7 @@ class Allowance:
 
     def _probe(self) -> Iterator[bool]:
         """Probes are measured from a plain run of the same primitives, so a wrong expansion widens nothing."""
-        module = run_passes(self.module, ["split-complex", *REFERENCE, "expand"], self.entry)
+        module = run_passes(self.module, ["split-complex", *REFERENCE, "expand", "accumulate"], self.entry)
         # The reference has its own formulas for complex arithmetic, which round in other places.
         is_loose = computes_complex(self.module.entry(self.entry))
         plain = self._call(WatchedRun(module, self.trips))

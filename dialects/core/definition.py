@@ -10,7 +10,7 @@ from tfc.dialects.core.attributes import REQUIRED, Kind
 from tfc.dialects.core.diagnostics import VerifyError, suggest
 from tfc.dialects.core.ir import REGISTRY, Attrs, Module, Op, Region, Value
 from tfc.dialects.core.questions import Batching, Link, by_index_map, linear_in
-from tfc.dialects.core.sizes import Shape, Size, is_nonnegative, is_spelt, symbols
+from tfc.dialects.core.sizes import Poly, Shape, Size, is_nonnegative, is_spelt, symbols
 from tfc.dialects.core.types import ListType, TensorType, Type
 
 if TYPE_CHECKING:
@@ -116,7 +116,8 @@ class Typing:
     def shape(self, sizes: Shape) -> Shape:
         """Sizes from an attribute, for a result: none may be negative."""
         for size in sizes:
-            self.need("the size {} is negative", size, nonnegative=[size])
+            if not (isinstance(size, Poly) and any(size in operand.shape for operand in self.operands)):
+                self.need("the size {} is negative", size, nonnegative=[size])
         return tuple(max(size, 0) if isinstance(size, int) else size for size in sizes)
 
 

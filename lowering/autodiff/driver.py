@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from tfc.dialects import ad, tensor
+from tfc.dialects import ad, batch, tensor
 from tfc.dialects.core import Function, Op, OpDef, Rewriter, Value
 from tfc.lowering.autodiff.activity import Activity
 from tfc.lowering.autodiff.forward import Forward
@@ -66,7 +66,9 @@ class _Differentiator(Rewriter):
         region = builder.build_region([operand.type for operand in operands], preparer.bodies(op)[0])
 
         activity = Activity(region)
-        forward = Recorder(builder, Tapes(region, activity, preparer.segments))
+        # Under vmap a flat tape would put each lane's trips side by side, where a list keeps each trip's lanes so.
+        may_flatten = batch.vmap_op not in self.found[op].around
+        forward = Recorder(builder, Tapes(region, activity, preparer.segments, may_flatten))
         results = forward.inline(region, *operands)
 
         forward.is_replaying = True

@@ -13,6 +13,8 @@ from functools import partial
 from tfc.dialects import ad, lists, scf, tensor
 from tfc.dialects.core import Builder, Op, Rewriter, Value, i64
 from tfc.lowering.autodiff.activity import Activity
+from tfc.lowering.loops.analysis import stride
+from tfc.lowering.scalar.registers import is_scalar_loop
 
 
 class Preparer(Rewriter):
@@ -21,6 +23,7 @@ class Preparer(Rewriter):
         self.activity, self.remat = activity, remat
         self.segments: set[Op | None] = set()
         """The loops that run one segment."""
+        self.depth = 0
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if op.definition is ad.custom_op:
@@ -33,11 +36,13 @@ class Preparer(Rewriter):
         if op.definition is lists.get and op.operands[1:]:
             (source, default), attrs = self.operands(op), self.attrs(op)
             return scf.if_(lists.has(source, **attrs), lambda: [lists.get(source, **attrs)], lambda: [default])
-        if self.remat and op.definition is scf.for_op:
-            return self.segment_for(op)
-        if self.remat and op.definition is scf.while_op:
-            return self.segment_while(op)
-        return self.copy(op)
+        loop = scf.Loop.of(op)
+        if not (self.remat and loop) or (self.depth and _sweeps(loop)):
+            return self.copy(op)
+        self.depth += 1
+        results = self.segment_for(op) if loop.bounds else self.segment_while(op)
+        self.depth -= 1
+        return results
 
     def segment_for(self, op: Op) -> Sequence[Value]:
         start, stop, *initial = self.operands(op)
@@ -67,3 +72,9 @@ class Preparer(Rewriter):
 
         state = [self.builder.size(1), *self.operands(op)]
         return scf.while_(self.builder, state, lambda length, *carries: condition(*carries)[0], segment)[1:]
+
+
+def _sweeps(loop: scf.Loop) -> bool:
+    """Whether a loop of scalars goes through a tensor, so that its tapes are about as large as one checkpoint."""
+    parts = (op for op in loop.body.walk() if op.definition in (tensor.slice, tensor.update))
+    return is_scalar_loop(loop) and any(stride(start, loop) for op in parts for start in op.attrs["starts"])

@@ -2,18 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from tfc.dialects import lists, scf, tensor
-from tfc.dialects.core import Builder, Op, Region, Rewriter, Size, Symbol, Type, Value, as_size, declared_type, i64
+from tfc.dialects.core import (
+    Builder,
+    ListType,
+    Op,
+    Region,
+    Rewriter,
+    Size,
+    Symbol,
+    Type,
+    Value,
+    as_size,
+    declared_type,
+    i64,
+)
 from tfc.dialects.core.sizes import UNKNOWN
 from tfc.dialects.core.types import map_sizes
-from tfc.lowering.autodiff.tapes import Tapes
+from tfc.lowering.autodiff.tapes import Overwritten, Tape, Tapes
+
+FIRST_ROWS = 16
 
 
 def wide(index: Value) -> Value:
     return tensor.cast(index, dtype=i64)
+
+
+def _with_room(rows: Value, slot: Value) -> Value:
+    """The flat tape of a `while`, doubled if it is full."""
+    return scf.if_(
+        slot < rows.shape[0], lambda: [rows], lambda: [tensor.concat(rows, tensor.zeros_like(rows), axis=0)]
+    )[0]
 
 
 class Recorder(Rewriter):
@@ -47,31 +69,66 @@ class Recorder(Rewriter):
         if op.regions and op.regions[-1] in self.tapes.of:
             loop = scf.Loop.of(op)
             return self.record_loop(loop) if loop else self.record_branches(op)
+        if undo := self.tapes.overwritten.get(op):
+            self.save(op, undo)
         if not self.is_replaying:
             return self.copy(op)
         if not op.results:
             return []  # An assertion has already held.
         return [self.fitted(new, declared_type(old)) for old, new in zip(op.results, self.copy(op))]
 
-    def blank(self, handles: Sequence[Value]) -> list[Value]:
-        return [lists.zero(self.builder, self.type(handle.type)) for handle in handles]
+    def save(self, write: Op, undo: Overwritten) -> None:
+        (target, values), attrs = self.operands(write), self.attrs(write)
+        self.values[undo.part] = tensor.slice(target, starts=attrs["starts"], sizes=values.shape, steps=attrs["steps"])
+        self.values.update({handle: self.builder.size(attrs["starts"][axis]) for axis, handle in undo.starts.items()})
 
-    def record(self, region: Region, held: Sequence[Value], slot: Value) -> list[Value]:
-        """The tapes of a region that has just been inlined, with its values in that slot."""
-        items = (tape.item for tape in self.tapes.of[region])
-        values = [
-            self.value(item) if isinstance(item, Value) else self.builder.size(self.symbol(item)) for item in items
+    def rewind(self, version: Value, state: Value, region: Region) -> dict[Value, Value]:
+        """Given one version of a tensor, undoes the run of the region's writes that led to it."""
+        found = {version: state}
+        while version.region is region and (write := version.op) and (undo := self.tapes.overwritten.get(write)):
+            starts = [
+                self.value(undo.starts[axis]) if axis in undo.starts else self.size(start)
+                for axis, start in enumerate(write.attrs["starts"])
+            ]
+            version = write.operands[0]
+            state = found[version] = tensor.update(
+                state, self.value(undo.part), starts=starts, steps=write.attrs["steps"]
+            )
+        self.values.update(found)
+        return found
+
+    def blank(self, handles: Sequence[Value], rows: Size = 0) -> list[Value]:
+        types = (self.type(declared_type(handle)) for handle in handles)
+        return [
+            lists.zero(
+                self.builder,
+                type if isinstance(type, ListType) or type.is_static else type.with_shape((rows, *type.shape[1:])),
+            )
+            for type in types
         ]
-        return [lists.set_(tape, value, index=slot) for tape, value in zip(held, values)]
+
+    def record(self, region: Region, held: Sequence[Value], slot: Value | None, grows: bool = False) -> list[Value]:
+        """The tapes of a region that has just been inlined, with its values in that slot. A branch has no slot."""
+
+        def recorded(tape: Tape, before: Value) -> Value:
+            value = self.value(tape.item) if isinstance(tape.item, Value) else self.builder.size(self.symbol(tape.item))
+            if not tape.is_flat:
+                return lists.set_(before, value, index=slot or 0)
+            return tensor.update_row(_with_room(before, slot) if grows else before, slot, value) if slot else value
+
+        return list(map(recorded, self.tapes.of[region], held))
 
     def record_loop(self, loop: scf.Loop, trips: Value | None = None) -> Sequence[Value]:
         """A `while` that is run again is given its `trips`, and does not test its condition."""
         op, handles, count = loop.op, self.tapes.handles(loop.op), len(loop.initial)
-        initial = [*map(self.value, loop.initial), *self.blank(handles)]
+        bounds = [wide(self.value(bound)) for bound in loop.bounds]
+        trips = bounds[1] - bounds[0] if bounds else trips
+        rows = as_size(tensor.maximum(trips, 0)) if trips else FIRST_ROWS
+        initial = [*map(self.value, loop.initial), *self.blank(handles, rows)]
 
         def trip(slot: Value, index: Sequence[Value], *carries: Value) -> list[Value]:
             results = self.inline(loop.body, *index, *carries[:count])
-            return [*results, *self.record(loop.body, carries[count:], slot)]
+            return [*results, *self.record(loop.body, carries[count:], slot, grows=not trips)]
 
         if loop.bounds:
             start, stop = map(self.value, loop.bounds)
@@ -93,7 +150,7 @@ class Recorder(Rewriter):
             results = self.inline(taken)
             for region in op.regions:
                 held = self.blank([tape.handle for tape in self.tapes.of[region]])
-                results += self.record(region, held, self.builder.size(0)) if region is taken else held
+                results += self.record(region, held, None) if region is taken else held
             return results
 
         branches = [partial(branch, region) for region in op.regions]
@@ -101,16 +158,25 @@ class Recorder(Rewriter):
         self.bind(self.tapes.handles(op), results[len(op.results) :])
         return results[: len(op.results)]
 
-    def replay(self, region: Region, slot: Value) -> None:
-        """Recovers the values that the region had on one trip. Its tapes and its index must be in `values`."""
+    def replay(self, region: Region, slot: Value | None, last: Mapping[Value, Value]) -> None:
+        """Recovers the values that the region had on one trip. Its tapes and its index must be in `values`.
+
+        `last` has the tensors that are rewound, as the region left them.
+        """
         taped = {}
         for tape in self.tapes.of[region]:
-            held = lists.get(self.value(tape.handle), index=slot)
+            held = self.value(tape.handle)
+            if not tape.is_flat:
+                held = lists.get(held, index=slot or 0)
+            elif slot:
+                held = tensor.row(held, slot)
             if isinstance(tape.item, Symbol):
                 self.taped_sizes[tape.item] = as_size(held)
             else:
                 taped[tape.item] = held
         self.values.update(taped)
+        for version, state in last.items():
+            taped |= self.rewind(version, state, region)
 
         def fit(values: Sequence[Value]) -> None:
             self.values.update({value: self.fitted(taped[value], value.type) for value in values if value in taped})

@@ -85,34 +85,44 @@ class Reverse:
         bounds = [forward.value(bound) for bound in loop.bounds]
         trips = wide(bounds[1]) - wide(bounds[0]) if bounds else forward.value(forward.tapes.trips[loop.op])
 
-        def trip(done: Value, *cotangents: Value) -> list[Value]:
+        passages = forward.tapes.rewinding.passages[loop.op]
+        count = len(captured) + len(positions)
+
+        def trip(done: Value, *state: Value) -> list[Value]:
             slot = trips - 1 - done
             if bounds:
                 forward.values[loop.body.arguments[0]] = tensor.cast(wide(bounds[0]) + slot, dtype=bounds[0].dtype)
-            return self.inside(loop.body, slot, [*captured, *yields], cotangents, [*captured, *carries])
+            forward.replay(loop.body, slot, {loop.yields[way.position]: x for way, x in zip(passages, state[count:])})
+            cotangents = self.inside(loop.body, [*captured, *yields], state[:count], [*captured, *carries])
+            return [*cotangents, *(forward.value(loop.carries[way.position]) for way in passages)]
 
-        cotangents = scf.for_(self.builder.size(0), trips, self.take_all([*captured, *results]), trip)
-        self.give([*captured, *initial], cotangents)
+        last = [forward.value(loop.op.results[way.position]) for way in passages]
+        state = scf.for_(self.builder.size(0), trips, [*self.take_all([*captured, *results]), *last], trip)
+        self.give([*captured, *initial], state[:count])
+        self.rewind_past(loop.op, state[count:])
 
     def branches(self, op: Op) -> None:
-        captured = self.captured(op.regions)
+        forward, captured, passages = self.forward, self.captured(op.regions), self.forward.tapes.rewinding.passages[op]
         cotangents = [self.take(value) for value in (*captured, *op.results)]
+        last = [forward.value(op.results[way.position]) for way in passages]
 
         def branch(region: Region) -> list[Value]:
-            return self.inside(region, self.builder.size(0), [*captured, *region.results], cotangents, captured)
+            forward.replay(region, None, {region.results[way.position]: x for way, x in zip(passages, last)})
+            pulled = self.inside(region, [*captured, *region.results], cotangents, captured)
+            return [*pulled, *(forward.value(way.entering) for way in passages)]
 
-        branches = [partial(branch, region) for region in op.regions]
-        self.give(captured, self.builder.emit(op.definition, self.forward.operands(op), bodies=branches))
+        state = self.builder.emit(op.definition, forward.operands(op), bodies=[partial(branch, r) for r in op.regions])
+        self.give(captured, state[: len(captured)])
+        self.rewind_past(op, state[len(captured) :])
+
+    def rewind_past(self, op: Op, states: Sequence[Value]) -> None:
+        for way, state in zip(self.forward.tapes.rewinding.passages[op], states):
+            if way.entering in self.forward.tapes.rewinding.versions:
+                self.forward.rewind(way.entering, state, op.results[0].region)
 
     def inside(
-        self,
-        region: Region,
-        slot: Value,
-        seeded: Sequence[Value],
-        cotangents: Sequence[Value | None],
-        wanted: Sequence[Value],
+        self, region: Region, seeded: Sequence[Value], cotangents: Sequence[Value | None], wanted: Sequence[Value]
     ) -> list[Value]:
-        self.forward.replay(region, slot)
         inner = Reverse(self.forward, self.activity)
         inner.give(seeded, cotangents)
         inner.run(region)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfc.dialects import kernel, scf, tensor
-from tfc.dialects.core import Function, Op, Rewriter, Value
+from tfc.dialects.core import Function, Op, Rewriter, Size, Value, as_size
+from tfc.dialects.core.sizes import as_symbol
 from tfc.lowering.loops.analysis import Uses, loops_in
 from tfc.lowering.loops.stacks import Sweep
 from tfc.lowering.simplify import simplify
@@ -21,9 +22,14 @@ def skip_fills(function: Function) -> Function:
             if not write or write.definition is not tensor.update or uses.of[carry] != [write]:
                 continue
             sweep, is_filled = Sweep.of(write, loop), tensor.uniform(initial) is not None
-            if sweep and is_filled and (sweep.lowest, sweep.highest + 1) == (0, initial.shape[sweep.axis]):
+            if sweep and is_filled and sweep.lowest == 0 and _is_count(sweep.highest + 1, initial.shape[sweep.axis]):
                 fills[write] = fills[loop.op, position] = initial
     return simplify(_Overwriter(fills).function(function)) if fills else function
+
+
+def _is_count(trips: Size, size: Size) -> bool:
+    clamped = symbol.value.made_by(tensor.maximum) if (symbol := as_symbol(size)) and symbol.axis is None else None
+    return size == trips or bool(clamped and set(map(as_size, clamped.operands)) == {trips, 0})
 
 
 class _Overwriter(Rewriter):

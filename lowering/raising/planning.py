@@ -48,7 +48,9 @@ def is_math(op: Op) -> bool:
     """Whether it is a function that only a kernel computes on vectors."""
     definition = op.definition
     is_costly = isinstance(definition, tensor.Elementwise) and definition.cost >= tensor.exp.cost
-    return is_costly and op.result.dtype.is_float and definition not in (tensor.mod, tensor.rem) and not is_multiplied(op)
+    return (
+        is_costly and op.result.dtype.is_float and definition not in (tensor.mod, tensor.rem) and not is_multiplied(op)
+    )
 
 
 def _is_plain(loop: scf.Loop) -> bool:
@@ -93,7 +95,7 @@ def _can_widen(op: Op, plan: Plan, versions: set[Value]) -> bool:
     if op.regions:
         return True
     if op.definition.writes and op.result in versions:
-        return op.definition is tensor.update and len(moving_axes(op, plan.loop) or ()) == 1 or _is_summed(op, plan)
+        return (op.definition is tensor.update and len(moving_axes(op, plan.loop) or ()) == 1) or _is_summed(op, plan)
     if not variation.involves(op):
         return True
     kinds = op.definition.attributes
@@ -142,17 +144,20 @@ def _is_modest(plan: Plan) -> bool:
 
 
 def as_product(op: Op, variation: Variation) -> Op | None:
-    """For a sum of products of which one factor is the same on all trips, which a matrix product can make: the `mul`."""
+    """The `mul` under a sum, if one factor is the same on all trips, so that a matrix product can make the sum."""
     made = op.operands[0].made_by(tensor.mul) if op.definition is tensor.reduce_sum else None
     if not made or sum(factor in variation.varying for factor in made.operands) != 1 or made.result.dtype.bytes < 4:
         return None
     shape = made.result.shape
-    is_full = all(x.rank == len(shape) and x.shape[axis] == shape[axis] for x in made.operands for axis in op.attrs["axes"])
+    is_full = all(
+        x.rank == len(shape) and x.shape[axis] == shape[axis] for x in made.operands for axis in op.attrs["axes"]
+    )
     return made if is_full else None
 
 
 def _is_safe(plan: Plan, region: Region, facts: Facts) -> bool:
     """Whether no op could fail on the trips that do not take its branch."""
+
     def is_harmless(op: Op) -> bool:
         if op.regions:
             return op.definition is scf.if_op and not any(result.bound_symbols() for result in op.results)
@@ -173,14 +178,20 @@ def _is_safe(plan: Plan, region: Region, facts: Facts) -> bool:
 def _gains(plan: Plan, is_differentiated: bool) -> bool:
     ops = [op for op in plan.loop.body.walk() if plan.variation.involves(op)]
     # Reordered, an extreme would hand its cotangent to another of the terms that tie.
-    if is_differentiated and any(each.combine != "add" and plan.loop.carries[at].dtype.is_float for at, each in plan.reductions.items()):
+    if is_differentiated and any(
+        each.combine != "add" and plan.loop.carries[at].dtype.is_float for at, each in plan.reductions.items()
+    ):
         return False
     has_math = any(map(is_math, ops))
     if any(scf.Loop.of(op) for op in ops):
         return has_math
     work = (value for op in ops if not op.regions and not is_view(op) for value in (*op.operands[1:], *op.results))
     versions = {value for history in plan.histories.values() for value in history.versions}
-    has_kernels = any(value.rank and not is_small(value) and value not in versions for value in work if value.region.depth >= plan.loop.body.depth)
+    has_kernels = any(
+        value.rank and not is_small(value) and value not in versions
+        for value in work
+        if value.region.depth >= plan.loop.body.depth
+    )
     if has_math or has_kernels:
         return True
     gathers = (op for op in ops if op.definition is tensor.slice and len(moving_axes(op, plan.loop) or ()) != 1)
@@ -188,5 +199,7 @@ def _gains(plan: Plan, is_differentiated: bool) -> bool:
         return False
     # What is left is as fast in a loop, unless it becomes one kernel that the loop around it can then join.
     writes = [op for history in plan.histories.values() for op in history.writes]
-    is_one_kernel = not writes or (len(writes) == 1 and not plan.reductions and not any(h.reads for h in plan.histories.values()))
+    is_one_kernel = not writes or (
+        len(writes) == 1 and not plan.reductions and not any(h.reads for h in plan.histories.values())
+    )
     return is_differentiated or is_one_kernel

@@ -120,7 +120,9 @@ class _Widener(Batcher):
             sizes = {"T": self.count, **sizes} if factor in self.varying else sizes
             sides.append(("".join(sizes), tensor.reshape(self.value(factor), shape=sizes.values())))
         (left, x), (right, y) = sides
-        kept = "".join(label for axis, label in enumerate(axes) if axis not in total.attrs["axes"] and label in left + right)
+        kept = "".join(
+            label for axis, label in enumerate(axes) if axis not in total.attrs["axes"] and label in left + right
+        )
         made = tensor.contract(x, y, spec=f"{left},{right}->T{kept}")
         return tensor.reshape(made, shape=[self.count, *map(self.size, total.result.shape)])
 
@@ -137,7 +139,9 @@ class _Widener(Batcher):
                     self.values[self.entering(op, region.results[position])] = arms[-1][position]
         self.values.update(entering)
         return [
-            other if result in self.versions else tensor.select(tensor.along_rows(condition, chosen.rank), chosen, other)
+            other
+            if result in self.versions
+            else tensor.select(tensor.along_rows(condition, chosen.rank), chosen, other)
             for result, chosen, other in zip(op.results, *arms)
         ]
 

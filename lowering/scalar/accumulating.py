@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfc.dialects import tensor
-from tfc.dialects.core import Function, Op, Rewriter, Value
+from tfc.dialects.core import Function, Op, OpDef, Rewriter, Value
 from tfc.lowering.nesting import differentiated_ops
 from tfc.lowering.simplify import simplify
 
-WAYS = {tensor.add: "add", tensor.sub: "add", tensor.mul: "mul"}
+WAYS: dict[OpDef, str] = {tensor.add: "add", tensor.sub: "add", tensor.mul: "mul"}
 
 
 def accumulate_in_place(function: Function) -> Function:
@@ -36,7 +36,11 @@ def _change(write: Op) -> tuple[Op, Value] | None:
     for old, other in [op.operands, op.operands[::-1]][: 1 if op.definition is tensor.sub else 2]:
         read = _unshaped(old).made_by(tensor.slice)
         is_same_part = read and all(read.attrs[name] == write.attrs[name] for name in ("starts", "steps"))
-        if read and is_same_part and (read.operands[0], read.result.shape, old.shape) == (target, values.shape, op.result.shape):
+        if (
+            read
+            and is_same_part
+            and (read.operands[0], read.result.shape, old.shape) == (target, values.shape, op.result.shape)
+        ):
             return op, other
     return None
 

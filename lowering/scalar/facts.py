@@ -32,7 +32,12 @@ def is_integer(value: Value) -> bool:
 class Facts:
     def __init__(self, body: Region) -> None:
         self.intervals = find_intervals(body)
-        made = (value for op in body.walk() for values in (*(r.arguments for r in op.regions), op.results) for value in values)
+        made = (
+            value
+            for op in body.walk()
+            for values in (*(r.arguments for r in op.regions), op.results)
+            for value in values
+        )
         self._order = {value: position for position, value in enumerate((*body.arguments, *made))}
         self._known: dict[Symbol, list[Size]] = defaultdict(list)
         """Each fact is kept under its latest symbol."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfc.dialects import scf
-from tfc.dialects.core import Function, Op, Rewriter, Size, Symbol, as_size, Value
+from tfc.dialects.core import Function, Op, Rewriter, Size, Symbol, Value, as_size
 from tfc.dialects.core.sizes import substitute, symbols
 from tfc.lowering.loops.analysis import index_of, loops_in
 from tfc.lowering.scalar.registers import is_small, is_view
