@@ -15,7 +15,7 @@ from tfc.lowering.expand import expand_all, expand_underived, expand_unevaluated
 from tfc.lowering.fusion import fuse, separate_checks
 from tfc.lowering.intervals import decide_comparisons
 from tfc.lowering.memory.unsharing import make_unique
-from tfc.lowering.raising.widening import raise_loops
+from tfc.lowering.raising.driver import raise_loops
 from tfc.lowering.scalar.accumulating import accumulate_in_place
 from tfc.lowering.scalar.hoisting import hoist_checks
 from tfc.lowering.scalar.powers import multiply_powers

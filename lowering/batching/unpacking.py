@@ -16,7 +16,7 @@ from tfc.dialects.core import Array, Op, Region, Rewriter, TensorType, Value, pr
 from tfc.dialects.core.ir import sizes_in
 from tfc.dialects.core.sizes import typical
 from tfc.lowering.batching.variation import Variation
-from tfc.lowering.scalar.reductions import COMBINERS
+from tfc.lowering.raising.reductions import COMBINERS
 
 MAX_ELEMENTS = 36
 MAX_SCALAR_OPS = 3000

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from tfc.dialects import scf, tensor
+from tfc.dialects import func, scf, tensor
 from tfc.dialects.core import Function, Op, Region, Size, Symbol, Value, as_size, i32, i64
 from tfc.dialects.core.sizes import as_symbol, from_terms, is_nonnegative, substitute, symbols, terms
+from tfc.lowering.liveness import reach
 
 MAX_PROOF_DEPTH = 6
 
@@ -31,6 +32,13 @@ def later_versions(region: Region) -> dict[Value, list[Value]]:
         for earlier, later in pairs:
             found[earlier].append(later)
     return found
+
+
+def journaled(body: Region) -> set[Value]:
+    """The versions of the variables, in a function that writes any."""
+    is_stateful = any(op.definition is func.write_op for op in body.ops)
+    variables = [op.result for op in body.ops if op.definition is func.read_op and is_stateful]
+    return reach(variables, later_versions(body)) if variables else set()
 
 
 def index_of(loop: scf.Loop) -> Symbol | None:

@@ -54,7 +54,7 @@ def is_math(op: Op) -> bool:
 
 
 def _is_plain(loop: scf.Loop) -> bool:
-    if not index_of(loop) or loop.op.has_effects or loop.op.attrs["parallel"]:
+    if not index_of(loop) or loop.op.has_effects:
         return False
     trips, ops = as_size(loop.bounds[1]) - as_size(loop.bounds[0]), list(loop.body.walk())
     values = (*loop.carries, *(value for op in ops for value in (*op.operands, *op.results)))
@@ -84,8 +84,8 @@ def _plan(loop: scf.Loop, facts: Facts) -> Plan | None:
         return None
     with facts.inside(loop.op, loop.body):
         dependences = Dependences(loop, facts)
-        is_legal = all(map(dependences.allow_lockstep, histories.values())) and _is_safe(plan, loop.body, facts)
-    return plan if is_legal else None
+        is_legal = loop.op.attrs["parallel"] or all(map(dependences.allow_lockstep, histories.values()))
+        return plan if is_legal and _is_safe(plan, loop.body, facts) else None
 
 
 def _can_widen(op: Op, plan: Plan, versions: set[Value]) -> bool:

@@ -9,6 +9,7 @@ from tfc.dialects import scf, tensor
 from tfc.dialects.core import Op, OpDef, Region, Value, bool_
 
 COMBINERS = {"add": tensor.add, "mul": tensor.mul, "max": tensor.maximum, "min": tensor.minimum}
+REDUCERS = {"add": tensor.reduce_sum, "mul": tensor.reduce_prod, "max": tensor.reduce_max, "min": tensor.reduce_min}
 _WAYS: dict[OpDef, str] = {tensor.sub: "add", **{op: how for how, op in COMBINERS.items()}}
 _LOGICAL_WAYS: dict[OpDef, str] = {tensor.or_: "max", tensor.and_: "min"}
 
@@ -18,6 +19,12 @@ class Reduction:
     combine: str
     steps: list[Op]
     """The ops that each take in a term."""
+
+
+def neutral(combine: str, like: Value) -> Value:
+    """The scalar that changes no bit of what it is combined with."""
+    number = -0.0 if combine == "add" and like.dtype.is_float else tensor.identity(combine, like.dtype)
+    return like.builder.constant(number, like.dtype)
 
 
 def find_reductions(loop: scf.Loop) -> dict[int, Reduction]:

@@ -16,23 +16,14 @@ from tfc.dialects.core import Function, Op, Rewriter, Size, Value, as_size
 from tfc.lowering.batching.batcher import Batcher
 from tfc.lowering.loops.analysis import index_of, replaced
 from tfc.lowering.raising.planning import Plan, as_product, find_plans, moving_axes
-from tfc.lowering.raising.reductions import COMBINERS
+from tfc.lowering.raising.reductions import COMBINERS, REDUCERS, neutral
 from tfc.lowering.simplify import simplify
 
-REDUCERS = {"add": tensor.reduce_sum, "mul": tensor.reduce_prod, "max": tensor.reduce_max, "min": tensor.reduce_min}
 
-
-def raise_loops(function: Function) -> Function:
-    """Turns loops whose trips are independent, or only add to a total, into tensor ops, from the inside out."""
+def widen_loops(function: Function) -> Function:
     while plans := find_plans(function):
         function = simplify(_Raiser(plans).function(function))
     return function
-
-
-def neutral(combine: str, like: Value) -> Value:
-    """The scalar that changes no bit of what it is combined with."""
-    number = -0.0 if combine == "add" and like.dtype.is_float else tensor.identity(combine, like.dtype)
-    return like.builder.constant(number, like.dtype)
 
 
 class _Raiser(Rewriter):

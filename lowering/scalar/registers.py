@@ -8,11 +8,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from tfc.dialects import func, scf, tensor
+from tfc.dialects import scf, tensor
 from tfc.dialects.core import Op, Region, TensorType, Value, product
 from tfc.dialects.tensor.contraction import labels
-from tfc.lowering.liveness import reach
-from tfc.lowering.loops.analysis import later_versions
+from tfc.lowering.loops.analysis import journaled
 
 MAX_ELEMENTS = 36
 MAX_OP_COST = 220
@@ -85,15 +84,26 @@ class Registers:
         """The ops inside loops that may run an element at a time."""
         self._leaders: dict[Value, Value] = {}
         self._costs: dict[Value, int] = defaultdict(int)
-        # A variable is written where it lies by kernels alone, which save what they overwrite.
-        is_stateful = any(op.definition is func.write_op for op in body.ops)
-        variables = [op.result for op in body.ops if op.definition is func.read_op and is_stateful]
-        self._journaled = reach(variables, later_versions(body)) if variables else set()
+        self._journaled = journaled(body)
         self._region(body, is_in_loop=False)
         totals: dict[Value, int] = defaultdict(int)
         for value, cost in self._costs.items():
             totals[self._leader(value)] += cost
         self.chosen = {value for value in list(self._leaders) if totals[self._leader(value)] <= MAX_GROUP_COST}
+
+    def is_wanted(self, op: Op) -> bool:
+        """Whether the op is to run an element at a time."""
+        if op not in self.ops:
+            return False
+        if op.definition.writes and op.result not in self.chosen:
+            return count_of(op.operands[1]) == 1 or not self.is_refused(op.operands[1])
+        if not op.result.rank:
+            return is_view(op) or not any(map(self.is_refused, op.operands))
+        return op.result in self.chosen
+
+    def is_journaled(self, op: Op) -> bool:
+        """A variable is written where it lies by kernels alone, which save what they overwrite."""
+        return op.definition.writes and op.result in self._journaled
 
     def is_refused(self, value: Value) -> bool:
         return value in self._leaders and value not in self.chosen
@@ -134,7 +144,7 @@ class Registers:
     def _op(self, op: Op) -> None:
         if not any(value.rank for value in (*op.operands, *op.results)):
             return
-        cost = None if op.definition.writes and op.result in self._journaled else scalar_cost(op)
+        cost = None if self.is_journaled(op) else scalar_cost(op)
         if is_possible := cost is not None and cost <= MAX_OP_COST:
             self.ops.add(op)
         is_scattered = bool(op.operands) and op.operands[0] in self._leaders and _choices(op) > MAX_CHOICES

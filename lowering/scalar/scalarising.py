@@ -10,31 +10,28 @@ from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 
 from tfc.dialects import kernel, scf, tensor
-from tfc.dialects.core import Builder, Function, Op, Region, Rewriter, Shape, Size, Value, as_size
+from tfc.dialects.core import Builder, Function, Op, Region, Rewriter, Shape, Size, Value, as_size, f64
 from tfc.dialects.core.sizes import typical
 from tfc.dialects.tensor.contraction import labels
 from tfc.dialects.tensor.layout import flat_index, split_groups
+from tfc.lowering.loops.analysis import is_outside
 from tfc.lowering.raising.reductions import COMBINERS
 from tfc.lowering.scalar.registers import Registers, count_of, is_view
+from tfc.lowering.scalar.rows import find_row_ops, is_summed, length_of, long_axis
 from tfc.lowering.simplify import simplify
 
 
 def scalarise(function: Function) -> Function:
     """Turns the element reads and writes of loops into loads and stores, and their small tensors into scalars."""
     registers = Registers(function.body)
-    if not registers.chosen and not any(_is_wanted(op, registers) for op in registers.ops):
+    rows = find_row_ops(function.body, registers)
+    if not registers.chosen and not rows and not any(map(registers.is_wanted, registers.ops)):
         return function
-    return simplify(_Scalariser(registers).function(function))
+    return simplify(_Scalariser(registers, rows).function(function))
 
 
-def _is_wanted(op: Op, registers: Registers) -> bool:
-    if op not in registers.ops:
-        return False
-    if op.definition.writes and op.result not in registers.chosen:
-        return count_of(op.operands[1]) == 1 or not registers.is_refused(op.operands[1])
-    if not op.result.rank:
-        return is_view(op) or not any(map(registers.is_refused, op.operands))
-    return op.result in registers.chosen
+class _Overlap(Exception):
+    """A slice is written from another part of the same tensor, which the write might reach first."""
 
 
 def _indices(shape: Shape) -> Iterator[Shape]:
@@ -44,10 +41,12 @@ def _indices(shape: Shape) -> Iterator[Shape]:
 class _Scalariser(Rewriter):
     """Tensors are those of the old function, and indices are in the terms of the new."""
 
-    def __init__(self, registers: Registers) -> None:
+    def __init__(self, registers: Registers, rows: set[Op]) -> None:
         # An index that has wrapped round must be the one that its check saw.
         super().__init__(Builder(strict=False, follows_i32=False))
-        self.registers = registers
+        self.registers, self.rows = registers, rows
+        self.sweep: tuple[Value, Value, int, Size] | None = None
+        """For the write of a slice that is being built: its target, that as it is by now, the axis, and the index."""
         self.held: dict[Value, list[Value]] = {}
         self.overwritten: set[Value] = set()
         """To read one of these through an earlier view would keep it from being written in place."""
@@ -95,7 +94,11 @@ class _Scalariser(Rewriter):
         with self.builder.at(op.location):
             if scf.Loop.of(op) or scf.is_branch(op):
                 self.control(op)
-            elif not _is_wanted(op, self.registers):
+            elif op in self.rows and op.definition.writes:
+                self.bind(op.results, self.write_row(op))
+            elif op in self.rows and is_summed(op):
+                self.bind(op.results, [tensor.reshape(self.sum_row(op), shape=op.result.shape)])
+            elif not self.registers.is_wanted(op):
                 self.bind(op.results, self.copy(op))
             elif op.definition.writes:
                 self.write(op)
@@ -135,9 +138,53 @@ class _Scalariser(Rewriter):
             for at, is_here in others:
                 found = tensor.select(is_here, self.held[value][at], found)
             return found
-        if op and (op.definition is tensor.iota or (is_view(op) and self.overwritten.isdisjoint(op.operands))):
+        if self.sweep and value is self.sweep[0]:
+            _, latest, axis, written = self.sweep
+            # At the same place along the slice, it is either the element about to be written or in another row.
+            if index[axis] != written or not all(
+                is_outside(at, latest.region) for at in (*index[:axis], *index[axis + 1 :])
+            ):
+                raise _Overlap
+            return kernel.load(latest, at=flat_index(index, latest.shape))
+        if op and self.sees_through(op):
             return self.compute(op, index)
         return kernel.load(self.value(value), at=flat_index(index, self.shape(value.shape)))
+
+    def sees_through(self, op: Op) -> bool:
+        """Whether an element of the op's result is better computed from its operands than loaded."""
+        is_inline = op in self.rows and not op.definition.writes and not is_summed(op)
+        return (is_inline or is_view(op) or op.definition is tensor.iota) and self.overwritten.isdisjoint(op.operands)
+
+    def along(self, row: Value, at: Value) -> Shape:
+        return tuple(0 if size == 1 else as_size(at) for size in row.shape)
+
+    def sum_row(self, op: Op) -> Value:
+        # Like a kernel, it keeps a long sum of f32 in f64.
+        builder, dtype = self.builder, f64 if op.result.dtype.is_float else op.result.dtype
+
+        def add(at: Value, total: Value) -> list[Value]:
+            factors = [tensor.cast(self.element(x, self.along(x, at)), dtype=dtype) for x in op.operands]
+            return [total + reduce(tensor.mul, factors)]
+
+        count = builder.size(self.size(length_of(op.operands[0])))
+        return tensor.cast(
+            scf.for_(builder.size(0), count, [builder.constant(0, dtype)], add)[0], dtype=op.result.dtype
+        )
+
+    def write_row(self, op: Op) -> Sequence[Value]:
+        (target, values), builder, axis = op.operands, self.builder, long_axis(op.operands[1]) or 0
+
+        def write(at: Value, latest: Value) -> list[Value]:
+            place = self.locate(op, self.along(values, at))
+            self.sweep = target, latest, axis, place[axis]
+            return [_stored(latest, place, self.element(values, self.along(values, at)), op.attrs["combine"])]
+
+        try:
+            return scf.for_(builder.size(0), builder.size(self.size(length_of(values))), [self.value(target)], write)
+        except _Overlap:
+            return self.copy(op)
+        finally:
+            self.sweep = None
 
     def places(self, value: Value, index: Shape) -> list[tuple[int, Value]]:
         """The registers that an index may stand for, each with the condition under which it does."""
@@ -226,11 +273,13 @@ class _Scalariser(Rewriter):
         else:
             stored = self.value(target)
             for index, new in parts:
-                offset = flat_index(index, stored.shape)
-                stored = kernel.store(
-                    stored, new if how == "set" else merged(kernel.load(stored, at=offset), new), at=offset
-                )
+                stored = _stored(stored, index, new, how)
             self.bind(op.results, [stored])
+
+
+def _stored(target: Value, index: Shape, new: Value, combine: str) -> Value:
+    at = flat_index(index, target.shape)
+    return kernel.store(target, new if combine == "set" else COMBINERS[combine](kernel.load(target, at=at), new), at=at)
 
 
 def _unravel(offset: int, shape: Shape) -> Shape:

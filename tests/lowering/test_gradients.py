@@ -78,7 +78,7 @@ def test_a_buffer_is_taped_by_the_row_and_never_for_its_shape():
     def growing(x, n):
         return repeat(n, [x], lambda i, a: [tensor.concat(a, x, axis=0)])[0]
 
-    assert taped(rows, "f32[T,8]", "i64") == ["f32[1,8]", "f32[1,8]"]
+    assert taped(rows, "f32[T,80]", "i64") == ["f32[1,80]", "f32[1,80]"]
     assert taped(growing, "f32[N]", "i64") == ["i64"]
 
 

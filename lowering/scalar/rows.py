@@ -1,0 +1,81 @@
+"""Finds the loops whose only tensors are short slices, such as the parts of two rows in a dot product.
+
+There, each sum or write of a slice becomes a loop of scalars. That needs no kernel's call and no memory of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tfc.dialects import scf, tensor
+from tfc.dialects.core import Op, Region, Size, Value
+from tfc.dialects.core.ir import sizes_in
+from tfc.dialects.core.sizes import symbols
+from tfc.lowering.loops.analysis import loops_in
+from tfc.lowering.scalar.registers import Registers, is_view
+
+MAX_LENGTH = 4096
+MAX_COST = 12
+"""Of one op. Only a kernel has vectors for the math functions."""
+
+
+def long_axis(value: Value) -> int | None:
+    """The one axis whose size is not 1."""
+    axes = [axis for axis, size in enumerate(value.shape) if size != 1]
+    return axes[0] if len(axes) == 1 and not value.is_list else None
+
+
+def length_of(value: Value) -> Size:
+    return value.shape[long_axis(value) or 0]
+
+
+def is_summed(op: Op) -> bool:
+    return op.definition in (tensor.reduce_sum, tensor.contract) and all(size == 1 for size in op.result.shape)
+
+
+def find_row_ops(body: Region, registers: Registers) -> set[Op]:
+    found = set()
+    for loop in loops_in(body):
+        ops = [op for op in _own_ops(loop.body) if not registers.is_wanted(op) and _has_tensors(op)]
+        if any(map(_moves, ops)) and all(_is_row_op(op) and not registers.is_journaled(op) for op in ops):
+            found.update(ops)
+    return found
+
+
+def _own_ops(region: Region) -> Iterator[Op]:
+    for op in region.ops:
+        if scf.is_branch(op):
+            yield from (inner for branch in op.regions for inner in _own_ops(branch))
+        elif not scf.Loop.of(op):
+            yield op
+
+
+def _has_tensors(op: Op) -> bool:
+    values = (*op.operands, *op.results)
+    return any(value.rank for value in values) and not any(value.is_list for value in values)
+
+
+def _moves(op: Op) -> bool:
+    sizes = sizes_in(tuple(op.attrs.values())) if op.definition in (tensor.slice, tensor.update) else ()
+    return any(symbol.value.region.depth and symbol.axis is None for size in sizes for symbol in symbols(size))
+
+
+def _is_row(value: Value) -> bool:
+    if all(size == 1 for size in value.shape):
+        return True
+    is_short = not isinstance(length := length_of(value), int) or length <= MAX_LENGTH
+    return long_axis(value) is not None and is_short and not (value.dtype.is_float and value.dtype.bytes < 4)
+
+
+def _is_row_op(op: Op) -> bool:
+    definition = op.definition
+    if is_view(op) or definition is tensor.iota:
+        return _is_row(op.result)
+    if definition is tensor.update:
+        return _is_row(op.operands[1])
+    if isinstance(definition, tensor.Elementwise):
+        return _is_row(op.result) and definition.cost <= MAX_COST
+    if definition is tensor.contract and not is_summed(op):
+        *words, kept = tensor.labels(op.attrs["spec"])
+        return _is_row(op.result) and set("".join(words)) == set(kept)
+    return is_summed(op) and all(map(_is_row, op.operands)) and any(long_axis(x) is not None for x in op.operands)
