@@ -101,6 +101,7 @@ write_op = OpDef(
     {"variable": TEXT},
     verify=_verify_variable,
     has_effects=True,
+    consumes=True,
 )
 
 

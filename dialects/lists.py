@@ -176,6 +176,7 @@ set_ = OpDef(
     linear=_all_operands,
     batch=lanewise(),
     links=axis_by_axis,
+    consumes=True,
 )
 clear = OpDef(
     "list.clear",
@@ -183,6 +184,7 @@ clear = OpDef(
     lambda typing: typing.list(0),
     attributes={"index": SIZE},
     evaluate=_clear,
+    consumes=True,
     vjp=_same_vjp,
     linear=_all_operands,
     batch=lanewise(),
@@ -194,6 +196,7 @@ resize = OpDef(
     _resize_rule,
     attributes={"length": SIZE},
     evaluate=_resize,
+    consumes=True,
     vjp=_same_vjp,
     linear=_all_operands,
     batch=lanewise(),

@@ -154,6 +154,7 @@ for_op = OpDef(
     _for_rule,
     at_least(2),
     {"parallel": BOOL.optional(False)},
+    consumes=True,
     build_regions=_build_for,
     terminators=("scf.yield",),
 )
@@ -162,6 +163,7 @@ while_op = OpDef(
     "runs its body while the condition holds, carrying values",
     _while_rule,
     at_least(0),
+    consumes=True,
     build_regions=_build_while,
     terminators=("scf.condition", "scf.yield"),
     can_fail=always,

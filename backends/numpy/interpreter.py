@@ -137,6 +137,17 @@ def _update(interpreter: Interpreter, op: Op, operands: list[Any]) -> Sequence[A
     return [merged.reshape(target.shape).astype(target.dtype)]
 
 
+def _product(interpreter: Interpreter, op: Op, operands: list[Any]) -> Sequence[Any]:
+    (sums,) = interpreter.step(kernel.sums_of(op), [])
+    if operands:
+        return [np.asarray(operands[0] + sums.reshape(operands[0].shape))]
+    shape, epilogue = [interpreter.size(size) for size in op.attrs["shape"]], op.regions[1]
+    if 0 in shape:
+        return [np.zeros(shape, value.dtype.numpy) for value in epilogue.results]
+    results = interpreter.run(epilogue, [*np.indices(shape, sparse=True), sums.reshape(shape)])
+    return [np.array(np.broadcast_to(result, shape)) for result in results]
+
+
 MEANINGS: dict[OpDef, Callable[[Interpreter, Op, list[Any]], Sequence[Any]]] = {
     scf.for_op: _for,
     scf.while_op: _while,
@@ -147,4 +158,6 @@ MEANINGS: dict[OpDef, Callable[[Interpreter, Op, list[Any]], Sequence[Any]]] = {
     func.write_op: _write,
     kernel.make: _make,
     kernel.update: _update,
+    kernel.product: _product,
+    kernel.group: lambda interpreter, op, operands: interpreter.run(op.regions[0], []),
 }

@@ -9,11 +9,11 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from tfc.backends.llvm.kernels import tuning
 from tfc.check.runs import Outcome, WatchedRun, is_float
 from tfc.dialects import kernel, tensor
 from tfc.dialects.core import Array, Module, Op, Region, product
 from tfc.dialects.tensor import functions
+from tfc.lowering import tuning
 from tfc.lowering.loops.analysis import loops_in
 from tfc.lowering.raising.reductions import find_reductions
 
@@ -61,7 +61,7 @@ class JitteredRun(WatchedRun):
 
     def step(self, op: Op, operands: list[Any]) -> Sequence[Any]:
         results = super().step(op, operands)
-        if (op.regions and not kernel.is_kernel(op)) or not any(map(is_float, results)):
+        if (op.regions and op.definition not in (kernel.make, kernel.update)) or not any(map(is_float, results)):
             return results
         is_inexact = self.is_loose or op in self.running or any(id(operand) in self.inexact for operand in operands)
         if op.definition in APPROXIMATE or (is_inexact and op.definition in ROUNDING):

@@ -14,6 +14,8 @@ from tfc.check.rounding import Allowance, Finding, Verdict, placed
 from tfc.check.runs import Outcome, Run, outline, real_view
 from tfc.dialects import kernel
 from tfc.dialects.core import Array, Module, Op, RunError
+from tfc.lowering.memory.ownership import own
+from tfc.lowering.schedule import group_kernels, unschedule
 
 
 def call_native(image: bytes, threads: int, arguments: Sequence[Array]) -> Outcome:
@@ -45,9 +47,13 @@ class KernelSearch(Run):
     VISITS = 4
 
     def __init__(self, module: Module, trips: float, cpu: str, threads: int) -> None:
-        super().__init__(module, trips)
+        # A kernel that runs alone must not write over its inputs.
+        unowned = group_kernels(unschedule(module.entry()))
+        super().__init__(module := Module({unowned.name: unowned}, module.variables), trips)
         self.cpu, self.threads = cpu, threads
         self.compiled: dict[Op, tuple[Module, bytes]] = {}
+        self.launches = {op for op in module.entry().body.walk() if kernel.members(op)}
+        """A group is tried after its kernels."""
         self.visits: dict[Op, int] = {}
         self.culprit: Finding | None = None
 
@@ -59,7 +65,7 @@ class KernelSearch(Run):
 
     def step(self, op: Op, operands: list[Any]) -> Sequence[Any]:
         results = super().step(op, operands)
-        if kernel.is_kernel(op) and not self.culprit and self.visits.setdefault(op, 0) < self.VISITS:
+        if op in self.launches and not self.culprit and self.visits.setdefault(op, 0) < self.VISITS:
             self.visits[op] += 1
             finding = self.alone(op, results)
             self.culprit = finding if finding.verdict is Verdict.DIFFERS else None
@@ -68,9 +74,10 @@ class KernelSearch(Run):
     def alone(self, op: Op, results: Sequence[Array]) -> Finding:
         if op not in self.compiled:
             module = Module({"main": outline(op)})
-            self.compiled[op] = module, generate(module, runnable_target(self.cpu)).image()
+            owned = Module({"main": own(module.entry())})
+            self.compiled[op] = module, generate(owned, runnable_target(self.cpu)).image()
         (module, image), inputs = self.compiled[op], [self.values[value] for value in op.inputs]
-        names = dict.fromkeys(inner.name.partition(".")[2] for inner in op.regions[0].ops)
+        names = dict.fromkeys(inner.name.partition(".")[2] for region in op.regions for inner in region.ops)
         subject = placed(f"{op.name} ({', '.join(names)})", op)
         if self.threads > 1:
             return compare_bits(subject, call_native(image, self.threads, inputs), call_native(image, 1, inputs))

@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from tfc.dialects import func
 from tfc.dialects.core import CompileError, Function, Module, VerifyError, suggest, verify
 from tfc.dialects.core.float_mode import in_default_float_mode
-from tfc.lowering import loops
+from tfc.lowering import loops, schedule
 from tfc.lowering.autodiff import differentiate, push_tangents
 from tfc.lowering.batching import batch_lanes
 from tfc.lowering.complex import split_complex
 from tfc.lowering.expand import expand_all, expand_underived, expand_unevaluated, inline_calls
 from tfc.lowering.fusion import fuse, separate_checks
 from tfc.lowering.intervals import decide_comparisons
+from tfc.lowering.memory.ownership import own
 from tfc.lowering.memory.unsharing import make_unique
+from tfc.lowering.memory.verifier import verify_ownership
 from tfc.lowering.raising.driver import raise_loops
 from tfc.lowering.scalar.accumulating import accumulate_in_place
 from tfc.lowering.scalar.hoisting import hoist_checks
@@ -56,13 +58,18 @@ PASSES: dict[str, Pass] = {
     "scalarise": scalarise,
     "fuse": fuse,
     "make-unique": make_unique,
+    "form-products": schedule.form_products,
+    "pack": schedule.pack_operands,
+    "group": schedule.group_kernels,
+    "own": own,
+    "unschedule": schedule.unschedule,
 }
 
 REFERENCE = ("inline", "simplify", "differentiate", "batch", "expand-unevaluated", "simplify")
 """What the NumPy backend needs."""
 
 NATIVE = (
-    *("inline", "split-complex", "expand-underived", "decide-comparisons", "simplify"),
+    *("inline", "unschedule", "split-complex", "expand-underived", "decide-comparisons", "simplify"),
     # Loops are optimised on both sides of differentiation: what leaves a loop first has its gradient outside it too.
     *("count-trips", "unroll", "prove-ranges", "accumulate", "hoist-checks"),
     *("bypass-writes", "lists-to-rows", "hoist", "raise", "batch-projections"),
@@ -71,6 +78,7 @@ NATIVE = (
     *("batch", "hoist"),
     *("expand", "simplify", "unroll", "prove-ranges", "multiply-powers", "shard", "skip-fills"),
     *("checks", "hoist-checks", "scalarise", "fuse", "make-unique"),
+    *("form-products", "pack", "group", "own"),
 )
 """What the LLVM backend needs."""
 
@@ -89,6 +97,8 @@ def stages(
             module = _with_callees(function, module)
             if function is not before:
                 verify(module)
+            if name == "own":
+                verify_ownership(function)
         except VerifyError as error:
             raise CompileError(
                 f"the pass '{name}' broke the IR: {error.message}", error.location, error.notes

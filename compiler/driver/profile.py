@@ -13,6 +13,7 @@ from tfc.backends.llvm.build import build_executable
 from tfc.dialects import kernel, tensor
 from tfc.dialects.core import Function, Module, Op, Rewriter
 from tfc.driver import pipeline
+from tfc.lowering.memory.ownership import own
 from tfc.program import Program
 
 
@@ -38,8 +39,8 @@ def profile(
     seconds: float = 0.5,
 ) -> list[KernelTime]:
     """The kernels that ran, slowest first, each with its median over the calls that fit in `seconds`."""
-    lowered = pipeline.run_passes(module, pipeline.NATIVE, entry)
-    timed = _with_timings(lowered.entry())
+    lowered = pipeline.run_passes(module, [name for name in pipeline.NATIVE if name not in ("group", "own")], entry)
+    timed = own(_with_timings(lowered.entry()))
     program = Program(lambda: build_executable(Module({timed.name: timed}, lowered.variables), threads, cpu))
 
     def table() -> Any:
@@ -69,16 +70,16 @@ def profile(
 
 
 def _kernels(function: Function) -> list[Op]:
-    return [op for op in function.body.walk() if kernel.is_kernel(op)]
+    return list(kernel.launches(function.body))
 
 
 def _describe(op: Op) -> str:
     """Such as `add[N,128] exp sub`: how it combines, its extents, and its costliest arithmetic first."""
-    combine = op.attrs["combine"]
+    combine = op.attrs.get("combine", [kernel.DOT])
     ways = ["update", combine] if isinstance(combine, str) else sorted(set(combine) - {"set"}) or ["map"]
-    inside = [inner.definition for inner in op.regions[0].ops]
+    inside = [inner.definition for region in op.regions for inner in region.ops]
     costs = {each.name.removeprefix("tensor."): each.cost for each in inside if isinstance(each, tensor.Elementwise)}
-    extents = ",".join(map(str, op.attrs["extents"]))
+    extents = ",".join(map(str, op.attrs["extents"] + op.attrs.get("summed", ())))
     return " ".join([f"{'+'.join(ways)}[{extents}]", *sorted(costs, key=lambda name: -costs[name])[:4]])
 
 

@@ -186,6 +186,8 @@ class OpDef:
     is_constant: bool = False
     is_unique: bool = False
     """Two equal ops are kept apart, since each is about to be written in place."""
+    consumes: bool = False
+    """It takes over its operands' references to their memory, so that it can write in it or hand it on."""
     writes: bool = False
     """The result is operand 0 with operand 1 merged in, as the attribute `combine` says."""
 

@@ -152,21 +152,27 @@ def product(sizes: Iterable[Size]) -> Size:
 
 
 def divide_exactly(size: Size, divisor: Size) -> Size | None:
-    """The polynomial `size / divisor`, if it is evident that there is one."""
-    if size == divisor != 0:
-        return 1
-    if divisor == 0 or len(terms(divisor)) != 1:
+    """The polynomial `size / divisor`, if there is one."""
+
+    def leading(size: Size) -> tuple[Monomial, int]:
+        return max(terms(size).items(), key=lambda term: (len(term[0]), term[0]))
+
+    if divisor == 0:
         return None
-    ((removed, by),) = terms(divisor).items()
-    quotient = {}
-    for monomial, factor in terms(size).items():
+    if isinstance(size, int) and isinstance(divisor, int):
+        return None if size % divisor else size // divisor
+    quotient: Size = 0
+    removed, by = leading(divisor)
+    while size != 0:
+        monomial, factor = leading(size)
         if factor % by or any(monomial.count(symbol) < removed.count(symbol) for symbol in removed):
             return None
         rest = list(monomial)
         for symbol in removed:
             rest.remove(symbol)
-        quotient[tuple(rest)] = factor // by
-    return from_terms(quotient)
+        term = from_terms({tuple(rest): factor // by})
+        quotient, size = quotient + term, size - term * divisor
+    return quotient
 
 
 def spell(size: Size, name: Callable[[Symbol], str]) -> str:

@@ -69,12 +69,14 @@ to_pairs = OpDef(
     _to_pairs_rule,
     evaluate=lambda z: np.stack([z.real, z.imag], -1),
     fold=_fold_to_pairs,
+    consumes=True,
 )
 from_pairs: OpDef = OpDef(
     "tensor.from_pairs",
     "the complex numbers whose two parts lie along the last axis",
     _from_pairs_rule,
     evaluate=lambda x: _join(x[..., 0], x[..., 1]),
+    consumes=True,
 )
 
 

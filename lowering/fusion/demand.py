@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 from tfc.dialects import kernel, scf, tensor
 from tfc.dialects.core import Op, Region, Shape, Size, Symbol, Value
-from tfc.dialects.core.sizes import divide_exactly
+from tfc.dialects.core.sizes import divide_exactly, typical
+from tfc.dialects.tensor.contraction import labels
 from tfc.dialects.tensor.layout import flat_index, split_groups
+from tfc.lowering import tuning
 
 
 @dataclass
@@ -23,6 +25,9 @@ class Demand:
     """An element is read many times: under a broadcast, by a window, or in each trip of a loop."""
     by_strides: bool = False
     """A contraction reads it, so each element must be a plain load."""
+    windowed: bool = False
+    needs_padding: bool = False
+    """A window slides over it; and a contraction reads it that could not tell its border from its interior."""
     overwritten: bool = False
     """It may be updated in place, so nothing should still be waiting to read it."""
 
@@ -56,6 +61,24 @@ def run_start(op: Op) -> Size | None:
     return start if offset - start == flat_index(index, shape) else None
 
 
+def padding_of(op: Op) -> Value | None:
+    """For a write that only puts a margin round an image with enough channels, the scalar or constant in it."""
+    if op.definition is not tensor.update or op.attrs["combine"] != "set" or set(op.attrs["steps"]) - {1}:
+        return None
+    target, image = op.operands
+    if not image.rank or image.shape[-1] != target.shape[-1] or typical(image.shape[-1]) < tuning.MIN_UNPADDED_CHANNELS:
+        return None
+    if (spread := target.made_by(tensor.broadcast)) and not spread.operands[0].rank:
+        return spread.operands[0]
+    return target if target.constant is not None and tensor.uniform(target) is not None else None
+
+
+def _is_convolved(operand: Value, word: str, kept: str) -> bool:
+    """Whether the operand is windows that the contraction sums over."""
+    window = operand.made_by(tensor.window)
+    return window is not None and set(word[window.operands[0].rank :]).isdisjoint(kept)
+
+
 def _underlying(value: Value) -> Value:
     while value.op and keeps_order(value.op):
         value = value.op.operands[0]
@@ -67,6 +90,8 @@ class Demands:
         self.of: dict[Value, Demand] = defaultdict(Demand)
         self.aliases: dict[Op, Size] = {}
         """The views that share their operand's memory, each with its start."""
+        self.paddings: dict[Op, Value] = {}
+        """The margins that are never written, since each load tests for them; each with its fill."""
         self._region(body)
 
     def _region(self, region: Region) -> None:
@@ -84,11 +109,17 @@ class Demands:
             for operand in op.operands:
                 self._read(operand, region, repeated=operand.shape != op.result.shape)
         elif op.definition is tensor.contract:
-            for operand in op.operands:
-                self._read(operand, region, repeated=True).by_strides = True
+            *words, kept = labels(op.attrs["spec"])
+            for operand, word in zip(op.operands, words):
+                demand = self._read(operand, region, repeated=True)
+                demand.by_strides = True
+                demand.needs_padding |= not _is_convolved(operand, word, kept)
         elif isinstance(op.definition, tensor.Reduction) or op.definition is tensor.concat:
             for operand in op.operands:
                 self._read(operand, region)
+        elif (fill := padding_of(op)) and self._skips_padding(self.of[op.result]):
+            self.paddings[op] = fill
+            self._read(op.operands[1], region, repeated=True).in_memory = True
         elif op.definition.writes:
             target, values, *indices = op.operands
             self._consume(target)
@@ -101,6 +132,10 @@ class Demands:
         else:
             for operand in op.operands:
                 self.of[operand].in_memory = True
+
+    @staticmethod
+    def _skips_padding(demand: Demand) -> bool:
+        return demand.windowed and not (demand.in_memory or demand.needs_padding)
 
     def _read(self, value: Value, region: Region, repeated: bool = False) -> Demand:
         demand = self.of[value]
@@ -132,6 +167,8 @@ class Demands:
         demand.whole_readers += 0 if op.definition is tensor.slice else passed.whole_readers
         demand.repeated |= passed.repeated or spreads or bool(indices) or source.region is not region
         demand.by_strides |= passed.by_strides
+        demand.windowed |= passed.windowed or op.definition is tensor.window
+        demand.needs_padding |= passed.needs_padding
         demand.in_memory |= needs_flat_operand(op)
         for operand in indices:
             self._read(operand, region, repeated=True)

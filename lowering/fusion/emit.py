@@ -137,7 +137,7 @@ class _Fuser(Rewriter):
             region.results = [*point(elements, index), self.builder.size(flat_index(place, target.shape))]
         movers = [_sole_mover(size, region) for size in place]
         disjoint = tuple(axis for axis, at in enumerate(index) if at in movers)
-        attrs = {"extents": extents, "combine": combine, "disjoint": disjoint}
+        attrs = kernel.update.normalise({"extents": extents, "combine": combine, "disjoint": disjoint})
         return self.builder.attach(kernel.update, [target], attrs, [region])[0]
 
 
@@ -176,13 +176,31 @@ class _Elements:
         builder = self.fuser.builder
         if op.definition is tensor.iota:
             return builder.size(index[0])
+        if fill := self.fuser.plan.demands.paddings.get(op):
+            return self.padded(op, index, fill)
         if not is_elementwise(op):
             return self.read(op.operands[0], self.locate(op, index))
         operands = []
         for operand in op.operands:
             own = zip(index[len(index) - operand.rank :], operand.shape)
             operands.append(self.read(operand, tuple(0 if size == 1 else at for at, size in own)))
-        return builder.emit(op.definition, operands, op.attrs)[0]
+        with builder.at(op.location):
+            return builder.emit(op.definition, operands, op.attrs)[0]
+
+    def padded(self, op: Op, index: Shape, fill: Value) -> Value:
+        fuser, image = self.fuser, op.operands[1]
+        shape, inner = (
+            fuser.shape(image.shape),
+            tuple(at - fuser.size(start) for at, start in zip(index, op.attrs["starts"])),
+        )
+        margins = [axis for axis, size in enumerate(op.result.shape) if size != image.shape[axis]]
+        return kernel.load_padded(
+            fuser.value(image),
+            self.read(fill, (0,) * fill.rank),
+            at=flat_index(inner, shape),
+            index=[inner[axis] for axis in margins],
+            sizes=[shape[axis] for axis in margins],
+        )
 
     def locate(self, op: Op, index: Shape) -> Shape:
         """Applies the op's index map, with its sizes in the new function's terms."""

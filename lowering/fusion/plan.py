@@ -11,13 +11,8 @@ from dataclasses import dataclass, field
 
 from tfc.dialects import tensor
 from tfc.dialects.core import Op, Region, Shape, Value
+from tfc.lowering import tuning
 from tfc.lowering.fusion.demand import Demands, is_elementwise, is_view, keeps_order
-
-# Costs are in vector instructions. The limits bound register pressure, and the depth of recursion in `emit`.
-MAX_RECOMPUTED_COST = 3
-MAX_INLINED_OPS = 40
-MAX_STEP_OPS = 160
-MAX_STEP_MEMBERS = 16
 
 
 @dataclass(eq=False)
@@ -128,6 +123,8 @@ class _Planner:
         is_pointwise = is_elementwise(op) or is_view(op) or op.definition is tensor.iota
         if op in self.plan.accumulations:
             self.add_step(op, recipe)
+        elif op in self.plan.demands.paddings:
+            self.plan.inlined[op.result] = recipe
         elif self.is_bookkeeping(op, is_pointwise):
             self.add_after(op, recipe)
         elif is_pointwise and self.should_inline(op, recipe):
@@ -150,14 +147,14 @@ class _Planner:
 
     def should_inline(self, op: Op, recipe: Recipe) -> bool:
         demand = self.demands[op.result]
-        if demand.in_memory or recipe.size > MAX_INLINED_OPS:
+        if demand.in_memory or recipe.size > tuning.MAX_INLINED_OPS:
             return False
         if not is_elementwise(op):
             return not (demand.by_strides and op.definition is tensor.iota)
         if demand.repeated or any(self.demands[load].overwritten and load.rank for load in recipe.loads):
             return False
         full_loads = sum(load.type.leaf.count == op.result.type.leaf.count for load in recipe.loads)
-        is_cheap = recipe.cost <= MAX_RECOMPUTED_COST and (full_loads <= 1 or not demand.whole_readers)
+        is_cheap = recipe.cost <= tuning.MAX_RECOMPUTED_COST and (full_loads <= 1 or not demand.whole_readers)
         return demand.readers <= 1 or is_cheap
 
     def add_after(self, op: Op, recipe: Recipe) -> None:
@@ -189,8 +186,8 @@ class _Planner:
         return (
             2 * step.position >= recipe.ready
             and (reduced is None or step.reduced in (None, reduced))
-            and step.size + recipe.size <= MAX_STEP_OPS
-            and len(step.members) < MAX_STEP_MEMBERS
+            and step.size + recipe.size <= tuning.MAX_STEP_OPS
+            and len(step.members) < tuning.MAX_STEP_MEMBERS
         )
 
     def store(self, recipe: Recipe, reader: Step | None) -> None:

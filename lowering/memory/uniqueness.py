@@ -11,16 +11,12 @@ from functools import cache
 
 from tfc.dialects import kernel, scf
 from tfc.dialects.core import Op, Region, Value
+from tfc.dialects.kernel import is_in_memory
 from tfc.lowering.liveness import reach
 
-WRITES = (kernel.store, kernel.update)
-FRESH = (*WRITES, kernel.unique, kernel.make, kernel.allocate)
+WRITES = (kernel.store, kernel.update, kernel.product)
+FRESH = (*WRITES, kernel.unique, kernel.make, kernel.pack, kernel.allocate)
 """These give memory that nothing else holds. With `kernel.load`, they also keep no hold on what they read."""
-
-
-def is_in_memory(value: Value) -> bool:
-    """A complex scalar is only ever a pair in memory, on its way in or out."""
-    return value.is_list or bool(value.rank) or value.dtype.is_complex
 
 
 class Uniqueness:
@@ -85,10 +81,20 @@ class Uniqueness:
                 self._region(region, handed)
                 for yielded, result in zip(region.results, op.results):
                     self._pass(region, yielded, result)
+        elif op.definition is kernel.group:
+            self._group(op)
         elif op.definition is kernel.view:
             self._pass(op, op.operands[0], op.result)
         elif op.definition not in (*FRESH, kernel.load):
             self._shared.update(op.results, self.data_uses(op))
+
+    def _group(self, group: Op) -> None:
+        """Its kernels run at the same time, so one of them takes a value over only if no other uses it."""
+        (body,) = group.regions
+        users = Counter(value for op in body.ops for value in self.data_uses(op))
+        self._region(body, [value for value in self.data_uses(group) if self.takes(group, value) and users[value] == 1])
+        for yielded, result in zip(body.results, group.results):
+            self._pass(body, yielded, result)
 
     def _loop(self, loop: scf.Loop) -> None:
         for region in loop.op.regions:
@@ -106,7 +112,7 @@ class Uniqueness:
                 self._shared.add(value)
 
 
-def find_homes(loop: scf.Loop, uniqueness: Uniqueness) -> dict[Value, Value] | None:
+def find_homes(loop: scf.Loop) -> dict[Value, Value] | None:
     """For each tensor of the loop that always lies where one of its carries or captures does, that one.
 
     None unless each carry is among them, and stays where it came in.
@@ -126,8 +132,10 @@ def find_homes(loop: scf.Loop, uniqueness: Uniqueness) -> dict[Value, Value] | N
             for each in (each for region in op.regions for each in region.ops):
                 visit(each)
             settle(op.results, *(region.results for region in op.regions))
-        elif (op.definition in WRITES and uniqueness.is_in_place(op)) or (
-            op.definition is kernel.view and op.attrs["at"] == 0
+        elif (
+            op.attrs.get("in_place")
+            or op.definition is kernel.share
+            or (op.definition is kernel.view and op.attrs["at"] == 0)
         ):
             settle(op.results, op.operands)
 

@@ -4,7 +4,7 @@
     // CHECK: kernel.make
     // CHECK-NOT: kernel.make
 
-`// -----` separates programs. A RUN line holds until the next one, and without `--passes` it runs all that compile does.
+`// -----` separates programs. A RUN line holds until the next. Without `--passes` it runs all that compile does.
 The printed result must also parse back, and agree with the program as written on made-up arguments.
 """
 

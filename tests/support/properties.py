@@ -5,15 +5,27 @@ from unittest import mock
 from support.generator import arguments_for
 
 import tfc
-from tfc.backends.llvm.kernels import tuning
 from tfc.check import Checker, Verdict
 from tfc.check.kernels import call_native
 from tfc.check.rounding import Allowance
 from tfc.check.runs import Outcome, Run
 from tfc.driver.pipeline import REFERENCE, run_passes
+from tfc.lowering import tuning
 from tfc.lowering.loops import sharding
 
-EAGER = {"MIN_PARALLEL_WORK": 4, "BLOCK_WORK": 60, "PARTIAL_WORK": 24, "PANEL_DEPTH": 6, "SMALL_OPERAND": 64}
+EAGER = {
+    "MIN_PARALLEL_WORK": 4,
+    "BLOCK_WORK": 60,
+    "PARTIAL_WORK": 24,
+    "PANEL_DEPTH": 6,
+    "SMALL_OPERAND": 64,
+    "BAND_BYTES": 64,
+    "MIN_BANDED_BYTES": 0,
+    "MAX_ROW_BYTES": 256,
+    "MIN_UNPADDED_CHANNELS": 1,
+    "TILED_GRAIN": 4,
+    "MIN_TILED_ROWS": 1,
+}
 """With this tuning, small tensors are cut into blocks and shared among threads as large ones are."""
 
 

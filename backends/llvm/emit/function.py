@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from contextlib import nullcontext
 
 from tfc.backends.llvm.code import NULL, Reg, Unit, word
 from tfc.backends.llvm.emit import memory
 from tfc.backends.llvm.emit.elementwise import from_memory, memory_type, to_memory
-from tfc.backends.llvm.emit.patches import Patch, patching_updates
+from tfc.backends.llvm.emit.patches import Patch
 from tfc.backends.llvm.emit.regions import Emitter
 from tfc.backends.llvm.emit.scope import is_scalar
 from tfc.backends.llvm.emit.timing import Timer
 from tfc.dialects import func, kernel
 from tfc.dialects.core import Function, Op, Value
 from tfc.dialects.core.types import MAX_RANK
-from tfc.lowering.memory.uniqueness import Uniqueness
+from tfc.lowering.memory.journalling import journalled_updates
 
 OWNER, DATA, SHAPE = range(3)
 RECORD_WORDS = SHAPE + MAX_RANK
@@ -34,9 +33,8 @@ def emit_function(unit: Unit, function: Function, variables: Sequence[str]) -> R
 
 class _Function(Emitter):
     def __init__(self, unit: Unit, function: Function, variables: Sequence[str]) -> None:
-        self.updates, self.patches = patching_updates(function), dict[str, Patch]()
-        patched = [update.result for updates in self.updates.values() for update in updates]
-        super().__init__(unit, Uniqueness(function.body, pinned=patched))
+        super().__init__(unit)
+        self.updates, self.patches = journalled_updates(function), dict[str, Patch]()
         self.function, self.variables = function, {name: position for position, name in enumerate(variables)}
         self.inputs, self.outputs = self.code.parameter("ptr"), self.code.parameter("ptr")
         self.emitters |= {func.read_op: self.read, func.write_op: self.write}
@@ -49,17 +47,15 @@ class _Function(Emitter):
             code.store(NULL, self.record(self.outputs, position, OWNER))
         for table in (op for op in body.ops if op.definition is kernel.timings):
             self.uses_threads = False
-            timer = Timer(self.launcher, self.function, table)
-            self.emitters |= {kernel.make: timer.call, kernel.update: timer.call, kernel.timings: lambda op: None}
-        self.region(body, body.arguments, ())
+            timed = Timer(self.scope, self.function, table).around(self.launch)
+            self.emitters |= dict.fromkeys((kernel.make, kernel.update, kernel.product, kernel.group), timed)
+            self.emitters[kernel.timings] = lambda op: None
+        self.region(body, ())
         self.scope.op = None
         for position, result in enumerate(body.results):
             self.deliver(result, position)
         code.do("ret i32 0")
         self.scope.close()
-        # A weight that is only read in its packed form is left out.
-        mentioned = set(re.findall(r"@array\.\d+", "".join([code.text(), *code.unit.definitions.values()])))
-        code.unit.arrays = {name: array for name, array in code.unit.arrays.items() if name in mentioned}
         return code.unit.add(code, "@body", "noinline")
 
     def record(self, records: Reg, position: int, part: int) -> Reg:
@@ -93,16 +89,15 @@ class _Function(Emitter):
         if op in self.updates:
             owner = code.load("ptr", self.record(self.inputs, position, OWNER))
             arguments = [code.load("ptr", self.record(self.inputs, at, DATA)) for at in range(count)]
-            patch = self.patches[name] = Patch(self.launcher, op.result, owner, arguments)
-            self.launcher.targets |= dict.fromkeys(self.updates[op], patch.writable)
+            patch = self.patches[name] = Patch(self.scope, op.result, owner, arguments)
+            self.targets |= dict.fromkeys(self.updates[op], patch.writable)
 
     def write(self, op: Op) -> None:
         code, (value,), name = self.code, op.operands, op.attrs["variable"]
         position = len(self.function.body.results) + self.variables[name]
-        self.launcher.flush()
         memory.release(code, self.scope.worker, code.load("ptr", self.record(self.outputs, position, OWNER)))
         code.store(NULL, self.record(self.outputs, position, OWNER))
-        owner = NULL if is_scalar(value) else self.scope.take(value).owner
+        owner = NULL if is_scalar(value) else self.scope.held[value].owner
         # A patched variable is written already. Its reference is never given up, so no later update changes it.
         patch = self.patches.get(name)
         with code.when(code.compare("ne", owner, patch.owner)) if patch else nullcontext():

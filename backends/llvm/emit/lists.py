@@ -12,10 +12,11 @@ from tfc.backends.llvm.emit import memory
 from tfc.backends.llvm.emit.elementwise import register_type
 from tfc.backends.llvm.emit.memory import Field, Held, field
 from tfc.backends.llvm.emit.scope import Scope, is_scalar
-from tfc.backends.llvm.kernels import access, tuning
+from tfc.backends.llvm.kernels import access
 from tfc.backends.llvm.runtime.layout import Context, Worker
 from tfc.dialects import lists
 from tfc.dialects.core import ListType, Op, OpDef, Value
+from tfc.lowering import tuning
 
 OWNER, PRESENT, PAYLOAD, SIZES = range(4)
 MAX_LENGTH = 2**48
@@ -94,7 +95,7 @@ def _empty(scope: Scope, op: Op) -> None:
 
 
 def _resize(scope: Scope, op: Op) -> None:
-    _resized(scope, op.result, scope.take(op.operands[0]).owner, scope.size(op.attrs["length"]))
+    _resized(scope, op.result, scope.held[op.operands[0]].owner, scope.size(op.attrs["length"]))
 
 
 def _count(scope: Scope, op: Op) -> None:
@@ -151,8 +152,8 @@ def _get(scope: Scope, op: Op) -> None:
 
 def _set(scope: Scope, op: Op) -> None:
     code, (source, element), index = scope.code, op.operands, scope.size(op.attrs["index"])
-    owner, payload = (NULL, scope.scalars[element]) if is_scalar(element) else scope.take(element)
-    old = scope.take(source).owner
+    owner, payload = (NULL, scope.scalars[element]) if is_scalar(element) else scope.held[element]
+    old = scope.held[source].owner
     length = code.max(_length(code, old), code.add(code.min(index, MAX_LENGTH), 1))
     slot = memory.slot(code, _resized(scope, op.result, old, length), index)
     if not is_scalar(element):
@@ -164,7 +165,7 @@ def _set(scope: Scope, op: Op) -> None:
 
 
 def _clear(scope: Scope, op: Op) -> None:
-    code, index, old = scope.code, word(scope.size(op.attrs["index"])), scope.take(op.operands[0]).owner
+    code, index, old = scope.code, word(scope.size(op.attrs["index"])), scope.held[op.operands[0]].owner
     length = _length(code, old)
     block = _resized(scope, op.result, old, length)
 

@@ -15,15 +15,18 @@ from tfc.backends.llvm.emit import scalars
 from tfc.backends.llvm.emit.elementwise import register_type
 from tfc.backends.llvm.emit.scope import Scope, is_scalar
 from tfc.backends.llvm.emit.sizes import widen
-from tfc.backends.llvm.kernels import tuning
 from tfc.dialects import kernel, scf, tensor
 from tfc.dialects.core import Op, Region, Value, as_size
 from tfc.dialects.core.sizes import symbols
-from tfc.lowering.memory.uniqueness import Uniqueness, find_homes
+from tfc.lowering import tuning
+from tfc.lowering.memory.uniqueness import find_homes
 from tfc.lowering.raising.reductions import find_reductions
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")
+
+IDLE = (kernel.view, kernel.share, kernel.release)
+"""No tensor moves in a nest, and its references balance, so these have nothing to do."""
 
 
 class Imports(dict[Key, Item]):
@@ -38,10 +41,10 @@ class Imports(dict[Key, Item]):
         return self[key]
 
 
-def nest_homes(loop: scf.Loop, uniqueness: Uniqueness) -> dict[Value, Value] | None:
+def nest_homes(loop: scf.Loop) -> dict[Value, Value] | None:
     """If the loop is such a nest, where each of its tensors lies."""
     ops = [op for region in loop.op.regions for op in region.walk()]
-    if not all(map(_belongs, ops)) or (homes := find_homes(loop, uniqueness)) is None:
+    if not all(map(_belongs, ops)) or (homes := find_homes(loop)) is None:
         return None
     values = [
         *(value for op in ops for value in op.results),
@@ -52,7 +55,7 @@ def nest_homes(loop: scf.Loop, uniqueness: Uniqueness) -> dict[Value, Value] | N
 
 def _belongs(op: Op) -> bool:
     is_control = bool(scf.Loop.of(op)) or scf.is_branch(op)
-    return is_control or op.definition in (kernel.load, kernel.store, kernel.view) or scalars.is_scalar_op(op)
+    return is_control or op.definition in (kernel.load, kernel.store, *IDLE) or scalars.is_scalar_op(op)
 
 
 def call_nest(caller: Scope, loop: scf.Loop, homes: dict[Value, Value], bounds: Sequence[Reg]) -> None:
@@ -60,7 +63,7 @@ def call_nest(caller: Scope, loop: scf.Loop, homes: dict[Value, Value], bounds: 
     code, results = caller.code, list(filter(is_scalar, loop.op.results))
     for initial, carry, result in zip(loop.initial, loop.carries, loop.op.results):
         if not is_scalar(initial):
-            caller.held[carry] = caller.held[result] = caller.take(initial)
+            caller.held[carry] = caller.held[result] = caller.held[initial]
     nest = _Nest(caller, homes)
     returned, written = code.stack("i64", max(len(results), 1)), nest.code.parameter("ptr", "noalias")
     nest.arguments.append(returned)
@@ -119,7 +122,7 @@ class _Nest:
         elif op in self.sums:
             opcode = "fadd reassoc" if op.definition is tensor.add else "fsub reassoc"
             scope.scalars[op.result] = code.binary(opcode, *self.read(op.operands))
-        elif op.definition is not kernel.view:
+        elif op.definition not in IDLE:
             scalars.emit(scope, op)
 
     def loop(self, loop: scf.Loop, bounds: Sequence[Reg]) -> None:

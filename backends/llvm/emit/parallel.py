@@ -7,14 +7,13 @@ owner with a count of 1, which makes its update run in place.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tfc.backends.llvm.code import NULL, Reg, word
 from tfc.backends.llvm.emit.memory import Held
 from tfc.backends.llvm.emit.scope import is_scalar
 from tfc.dialects import kernel, scf
-from tfc.dialects.core import Op, Value, i64
+from tfc.dialects.core import i64
 from tfc.dialects.core.ir import sizes_in
 from tfc.dialects.core.sizes import symbols
 
@@ -22,13 +21,17 @@ if TYPE_CHECKING:
     from tfc.backends.llvm.emit.regions import Emitter
 
 
-def can_share_out(loop: scf.Loop, data_uses: Callable[[Op], Counter[Value]]) -> bool:
+def can_share_out(loop: scf.Loop) -> bool:
     """Each carry must be written once, in place, and be neither read nor kept."""
     if not loop.op.attrs["parallel"] or loop.bounds[0].dtype is not i64 or any(v.is_list for v in loop.op.inputs):
         return False
-    uses = sum(map(data_uses, loop.body.ops), Counter(loop.yields))
+    uses = Counter(value for op in loop.body.ops for user in kernel.members(op) or [op] for value in user.inputs)
     return all(
-        (write := result.made_by(kernel.update)) and write.operands == (carry,) and uses[carry] == uses[result] == 1
+        (write := kernel.maker(result))
+        and write.definition is kernel.update
+        and write.operands == (carry,)
+        and uses[carry] == 1
+        and not uses[result]
         for carry, result in zip(loop.carries, loop.yields)
     ) and not any(carry.bound_symbols() for carry in loop.carries)
 
@@ -36,7 +39,7 @@ def can_share_out(loop: scf.Loop, data_uses: Callable[[Op], Counter[Value]]) -> 
 def share_out(loop: scf.Loop, caller: Emitter, task: Emitter) -> None:
     code, scope, op = caller.code, caller.scope, loop.op
     for result, initial in zip(op.results, loop.initial):
-        scope.held[result] = scope.writable(scope.take(initial), scope.byte_count(result))
+        scope.held[result] = scope.writable(scope.held[initial], scope.byte_count(result))
     job, given = task.code.parameter("ptr"), list[Reg]()
 
     def pass_in(value: Reg) -> Reg:
@@ -62,7 +65,7 @@ def share_out(loop: scf.Loop, caller: Emitter, task: Emitter) -> None:
         inner.held[carry] = Held(owner, pass_in(scope.held[result].data))
     first = inner.scalars[loop.bounds[0]]
     inner.scalars[loop.body.arguments[0]] = task.code.binary("add", first, task.code.parameter("i64"))
-    task.region(loop.body, loop.carries, ())
+    task.region(loop.body, ())
     task.code.do("ret i32 0")
     inner.close()
     function, words = code.unit.add(task.code, attributes="noinline"), code.stack("i64", max(len(given), 1))

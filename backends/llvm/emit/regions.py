@@ -1,8 +1,4 @@
-"""Emits fused regions: control flow, scalars, and who holds each block.
-
-Each value owns one reference, from its definition to its last use in its own region. An op that is that last use
-may take the reference over, which is how carries, updates and lists come to be written in place.
-"""
+"""Emits the regions of a function that has been through `own`: control flow, and the ops between the kernels."""
 
 from __future__ import annotations
 
@@ -10,27 +6,24 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from tfc.backends.llvm.code import NULL, Code, Reg, Unit
-from tfc.backends.llvm.emit import lists, nests, parallel, scalars
+from tfc.backends.llvm.emit import launches, lists, memory, nests, parallel, scalars
 from tfc.backends.llvm.emit.elementwise import memory_type
-from tfc.backends.llvm.emit.groups import Launcher
+from tfc.backends.llvm.emit.groups import Targets, launch
 from tfc.backends.llvm.emit.memory import Held
-from tfc.backends.llvm.emit.scope import Scope, is_scalar
+from tfc.backends.llvm.emit.scope import Scope
 from tfc.dialects import kernel, scf, tensor
 from tfc.dialects.core import CompileError, Op, OpDef, Region, Value
-from tfc.lowering.memory.uniqueness import Uniqueness
 
 
 class Emitter:
     """Emits into one LLVM function, whose first parameter is the worker and which returns a status."""
 
-    def __init__(self, unit: Unit, uniqueness: Uniqueness) -> None:
-        self.uniqueness = uniqueness
+    def __init__(self, unit: Unit) -> None:
         self.code = code = Code(unit, "i32")
         self.scope = Scope(code, code.parameter("ptr"))
-        self.launcher = Launcher(self.scope)
+        self.targets: Targets = {}
         self.uses_threads = True
         """Whether the trips of a parallel loop go to the threads."""
-        self.data_uses = uniqueness.data_uses
         self.emitters: dict[OpDef, Callable[[Op], None]] = {
             tensor.constant: self.constant,
             tensor.to_pairs: self.retype,
@@ -40,8 +33,10 @@ class Emitter:
             kernel.unique: self.unique,
             kernel.view: self.view,
             kernel.allocate: self.allocate,
-            kernel.make: self.launcher.call,
-            kernel.update: self.launcher.call,
+            kernel.share: self.share,
+            kernel.release: self.release,
+            kernel.pack: self.pack,
+            **dict.fromkeys((kernel.make, kernel.update, kernel.product, kernel.group), self.launch),
             scf.for_op: self.for_loop,
             scf.while_op: self.while_loop,
             scf.if_op: self.branch,
@@ -49,36 +44,15 @@ class Emitter:
             **dict.fromkeys(lists.EMITTERS, self.list_op),
         }
 
-    def region(self, region: Region, owned: Sequence[Value], receivers: Sequence[Value]) -> list[Reg]:
-        """Emits a region that holds a reference to each of `owned`, and leaves one to each of its results."""
-        scope = self.scope
-        last_use = {value: op for op in region.ops for value in self.data_uses(op)}
-        yielded = {value for value in region.results if not is_scalar(value)}
-        mine = {*owned, *(result for op in region.ops for result in op.results)}
-
-        def drop_unused(values: Sequence[Value]) -> None:
-            for value in values:
-                if not is_scalar(value) and value not in last_use and value not in yielded:
-                    self.launcher.release(scope.held[value].owner)
-
-        drop_unused(owned)
+    def region(self, region: Region, receivers: Sequence[Value]) -> list[Reg]:
+        """Gives the registers that carry the region's results to the receivers."""
         for op in region.ops:
-            uses = self.data_uses(op)
-            ending = [value for value in uses if value in mine and last_use[value] is op and value not in yielded]
-            dying = scope.dying = {value for value in ending if uses[value] == 1}
-            scope.op = op
+            self.scope.op = op
             self.op(op)
-            for value in ending:
-                if value in dying or uses[value] > 1:
-                    self.launcher.release(scope.held[value].owner)
-            drop_unused(op.results)
             self.code.cut_long_block()
-        self.launcher.flush()
-        scope.dying = yielded & mine
-        for value in region.results:
-            if not is_scalar(value):
-                scope.take(value)
-        return [reg for value, receiver in zip(region.results, receivers) for reg in scope.flatten(value, receiver)]
+        return [
+            reg for value, receiver in zip(region.results, receivers) for reg in self.scope.flatten(value, receiver)
+        ]
 
     def op(self, op: Op) -> None:
         if scalars.is_scalar_op(op):
@@ -92,7 +66,6 @@ class Emitter:
         self.scope.held[op.result] = Held(NULL, self.code.unit.array(op.attrs["value"]))
 
     def load(self, op: Op) -> None:
-        self.launcher.before_reading(op.operands[0])
         scalars.load(self.scope, op, self.scope.held[op.operands[0]].data)
 
     def store(self, op: Op) -> None:
@@ -100,44 +73,47 @@ class Emitter:
         scalars.store(self.scope, op, self.scope.held[op.result].data)
 
     def unique(self, op: Op) -> None:
-        self.launcher.flush()
-        scope, held = self.scope, self.scope.take(op.operands[0])
-        is_unshared = self.uniqueness.is_in_place(op)
-        scope.held[op.result] = held if is_unshared else scope.writable(held, scope.byte_count(op.result))
+        self.scope.held[op.result] = self.scope.target_of(op)
+
+    def share(self, op: Op) -> None:
+        held = self.scope.held[op.result] = self.scope.held[op.operands[0]]
+        memory.retain(self.code, held.owner)
+
+    def release(self, op: Op) -> None:
+        for value in op.operands:
+            memory.release(self.code, self.scope.worker, self.scope.held[value].owner)
+
+    def launch(self, op: Op) -> None:
+        launch(self.scope, op, self.targets)
+
+    def pack(self, op: Op) -> None:
+        launches.pack(self.scope, op)
 
     def view(self, op: Op) -> None:
-        self.launcher.before_handing_on(op)
-        source, at = self.scope.take(op.operands[0]), self.scope.size(op.attrs["at"])
+        source, at = self.scope.held[op.operands[0]], self.scope.size(op.attrs["at"])
         self.scope.held[op.result] = Held(source.owner, self.code.offset(source.data, memory_type(op.result.dtype), at))
 
     def retype(self, op: Op) -> None:
-        self.launcher.before_handing_on(op)
-        self.scope.held[op.result] = self.scope.take(op.operands[0])
+        self.scope.held[op.result] = self.scope.held[op.operands[0]]
 
     def allocate(self, op: Op) -> None:
         self.scope.held[op.result] = self.scope.allocate(self.scope.byte_count(op.result))
 
     def list_op(self, op: Op) -> None:
-        self.launcher.before_handing_on(op)
         lists.EMITTERS[op.definition](self.scope, op)
 
     def enter_loop(self, loop: scf.Loop) -> list[Reg]:
-        self.launcher.flush()
-        for value in loop.initial:
-            if not is_scalar(value):
-                self.scope.take(value)
         return [reg for value, carry in zip(loop.initial, loop.carries) for reg in self.scope.flatten(value, carry)]
 
     def trip(self, loop: scf.Loop, carried: Sequence[Reg]) -> list[Reg]:
         self.scope.poll()
         self.scope.unflatten(loop.carries, carried)
-        return self.region(loop.body, loop.carries, loop.carries)
+        return self.region(loop.body, loop.carries)
 
     def for_loop(self, op: Op) -> None:
         loop = scf.Loop(op)
-        if self.uses_threads and parallel.can_share_out(loop, self.data_uses):
-            self.launcher.flush()
-            parallel.share_out(loop, self, Emitter(self.code.unit, self.uniqueness))
+        if self.uses_threads and parallel.can_share_out(loop):
+            parallel.share_out(loop, self, Emitter(self.code.unit))
         else:
             self.trips(loop, *(self.scope.scalars[bound] for bound in loop.bounds))
 
@@ -150,13 +126,11 @@ class Emitter:
 
         if not self.runs_as_nest(loop, [start, stop]):
             initial = self.enter_loop(loop)
-            with self.launcher.loop(loop.body):
-                results = scalars.count(self.code, loop, start, stop, initial, trip)
+            results = scalars.count(self.code, loop, start, stop, initial, trip)
             self.scope.unflatten(loop.op.results, results)
 
     def runs_as_nest(self, loop: scf.Loop, bounds: Sequence[Reg]) -> bool:
-        if (homes := nests.nest_homes(loop, self.uniqueness)) is not None:
-            self.launcher.flush()
+        if (homes := nests.nest_homes(loop)) is not None:
             nests.call_nest(self.scope, loop, homes, bounds)
         return homes is not None
 
@@ -167,18 +141,12 @@ class Emitter:
 
         def goes_on(*carried: Reg) -> Reg:
             self.scope.unflatten(test.arguments, carried)
-            return self.region(test, (), test.results)[0]
+            return self.region(test, test.results)[0]
 
         initial = self.enter_loop(loop)
-        with self.launcher.loop(loop.body):
-            results = self.code.repeat(initial, goes_on, lambda *carried: self.trip(loop, carried))
+        results = self.code.repeat(initial, goes_on, lambda *carried: self.trip(loop, carried))
         self.scope.unflatten(op.results, results)
 
     def branch(self, op: Op) -> None:
-        """The branch that runs takes over the values that die here, so that it can update them in place."""
-        self.launcher.flush()
-        scope = self.scope
-        handed = [value for value in self.data_uses(op) if value in scope.dying]
-        scope.dying.clear()
-        arms = [partial(self.region, region, handed, op.results) for region in op.regions]
-        scope.unflatten(op.results, scalars.branch(scope, op, arms))
+        arms = [partial(self.region, region, op.results) for region in op.regions]
+        self.scope.unflatten(op.results, scalars.branch(self.scope, op, arms))

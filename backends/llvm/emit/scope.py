@@ -11,7 +11,7 @@ from tfc.backends.llvm.emit.memory import Held
 from tfc.backends.llvm.emit.sizes import emit_size, widen
 from tfc.backends.llvm.runtime import Status
 from tfc.dialects.core import NOWHERE, Op, Size, Symbol, Value
-from tfc.lowering.memory.uniqueness import is_in_memory
+from tfc.dialects.kernel import is_in_memory
 
 
 def is_scalar(value: Value) -> bool:
@@ -25,8 +25,6 @@ class Scope:
         self.scalars: dict[Value, Reg] = {}
         self.held: dict[Value, Held] = {}
         self.symbols: dict[Symbol, Int] = {}
-        self.dying: set[Value] = set()
-        """The values whose reference the current op may take over, since it is their last and only use."""
         self.op: Op | None = None
         self._exhaustions: list[tuple[Reg, str]] = []
 
@@ -54,14 +52,6 @@ class Scope:
                 self.held[receiver] = Held(next(remaining), next(remaining))
                 self.symbols.update((symbol, next(remaining)) for symbol in receiver.bound_symbols())
 
-    def take(self, value: Value) -> Held:
-        """A reference of the caller's own."""
-        if value in self.dying:
-            self.dying.remove(value)
-        else:
-            memory.retain(self.code, self.held[value].owner)
-        return self.held[value]
-
     def byte_count(self, value: Value) -> Reg:
         """Saturates, so that an overflow is an allocation that fails."""
         total = word(value.dtype.bytes * math.prod(size for size in value.shape if isinstance(size, int)))
@@ -82,6 +72,11 @@ class Scope:
         unique = memory.writable(self.code, self.worker, tensor, size)
         self.allocated(unique.owner)
         return unique
+
+    def target_of(self, write: Op) -> Held:
+        """The memory of the op's first operand if nothing else holds it, or else a copy."""
+        held = self.held[write.operands[0]]
+        return held if write.attrs.get("in_place") else self.writable(held, self.byte_count(write.result))
 
     def recycle(self, old: Held, size: Reg) -> tuple[Held, Reg]:
         """Memory for a new tensor, which is the old one's if nobody else holds it; and what is left to release."""

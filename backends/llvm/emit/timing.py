@@ -1,32 +1,43 @@
-"""Fills in `kernel.timings`: a clock round each kernel, which then runs by itself and not in a group."""
+"""Fills in `kernel.timings`: a clock round each kernel, or round each group as a whole."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from tfc.backends.llvm.code import Int
-from tfc.backends.llvm.emit.groups import Launcher
-from tfc.backends.llvm.kernels.nest import Nest
+from tfc.backends.llvm.emit.scope import Scope
 from tfc.dialects import kernel, tensor
 from tfc.dialects.core import Function, Op, Size, product
+from tfc.dialects.kernel import Nest
 
 
 class Timer:
-    def __init__(self, launcher: Launcher, function: Function, table: Op) -> None:
-        self.launcher, self.scope, self.code = launcher, launcher.scope, launcher.code
-        self.rows = {op: row for row, op in enumerate(filter(kernel.is_kernel, function.body.walk()))}
-        self.table = self.scope.held[table.result] = self.scope.allocate(self.scope.byte_count(table.result))
+    def __init__(self, scope: Scope, function: Function, table: Op) -> None:
+        self.scope, self.code = scope, scope.code
+        self.rows = {op: row for row, op in enumerate(kernel.launches(function.body))}
+        self.table = scope.held[table.result] = scope.allocate(scope.byte_count(table.result))
         words = len(self.rows) * len(kernel.TIMINGS)
         self.code.loop(0, words, lambda at: self.code.store(0, self.code.offset(self.table.data, "i64", at)))
 
-    def call(self, op: Op) -> None:
-        code, nest = self.code, Nest(op)
-        start = code.call("i64", "@rt.clock")
-        self.launcher.call(op)
-        self.launcher.flush()
-        elapsed = code.sub(code.call("i64", "@rt.clock"), start)
-        amounts: list[Int] = [1, elapsed, self.scope.size(_operations(nest)), self.scope.size(_traffic(nest))]
-        for position, amount in enumerate(amounts, self.rows[op] * len(kernel.TIMINGS)):
+    def around(self, launch: Callable[[Op], None]) -> Callable[[Op], None]:
+        def timed(op: Op) -> None:
+            start = self.code.call("i64", "@rt.clock")
+            launch(op)
+            self.record(op, self.code.sub(self.code.call("i64", "@rt.clock"), start))
+
+        return timed
+
+    def record(self, op: Op, elapsed: Int) -> None:
+        code, nests = self.code, [nest for member in kernel.members(op) for nest in _nests(member)]
+        totals = [self.scope.size(sum(map(measure, nests))) for measure in (_operations, _traffic)]
+        for position, amount in enumerate([1, elapsed, *totals], self.rows[op] * len(kernel.TIMINGS)):
             counter = code.offset(self.table.data, "i64", position)
             code.store(code.add(code.load("i64", counter), amount), counter)
+
+
+def _nests(op: Op) -> list[Nest]:
+    parts = [kernel.sums_of(op), kernel.epilogue_of(op)] if op.definition is kernel.product else [op]
+    return [Nest(part, as_written=True) for part in parts if part]
 
 
 def _operations(nest: Nest) -> Size:

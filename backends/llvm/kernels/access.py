@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tfc.backends.llvm.code import Code, Int, Reg, literal, mangle, vector, word
 
 
@@ -40,3 +42,12 @@ def prefetch(code: Code, address: Reg, is_urgent: bool = True) -> None:
     """Asks for a cache line that is about to be written, or else read later from L2. Any address is harmless."""
     writes, locality, is_data = (1, 3, 1) if is_urgent else (0, 2, 1)
     code.external("void", "llvm.prefetch.p0", address, *(literal("i32", flag) for flag in (writes, locality, is_data)))
+
+
+def transpose(code: Code, rows: Sequence[Reg]) -> Sequence[Reg]:
+    """Interleaving the first half of the rows with the second, log2(n) times over, transposes a square."""
+    half = len(rows) // 2
+    patterns = [[start + lane // 2 + lane % 2 * len(rows) for lane in range(len(rows))] for start in (0, half)]
+    for _ in range(half.bit_length()):
+        rows = [code.shuffle(rows[at], rows[at + half], pattern) for at in range(half) for pattern in patterns]
+    return rows

@@ -9,9 +9,9 @@ import numpy as np
 
 from tfc.backends.llvm.code import Code, Reg
 from tfc.backends.llvm.emit.elementwise import emit_elementwise, multiply_add, scalar_constant
-from tfc.backends.llvm.kernels.nest import Store
 from tfc.dialects import kernel, tensor
 from tfc.dialects.core import DType, f16, f32, f64
+from tfc.dialects.kernel import Store
 
 OPS = {"add": tensor.add, kernel.DOT: tensor.add, "mul": tensor.mul, "max": tensor.maximum, "min": tensor.minimum}
 

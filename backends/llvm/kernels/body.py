@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 
-from tfc.backends.llvm.code import Int, Reg, vector, word
+from tfc.backends.llvm.code import Int, Reg, literal, vector, word
 from tfc.backends.llvm.emit.elementwise import emit_elementwise, from_memory, memory_type, scalar_constant, to_memory
 from tfc.backends.llvm.emit.sizes import emit_size_vector
 from tfc.backends.llvm.kernels import access
 from tfc.backends.llvm.kernels.frame import Frame
 from tfc.dialects import kernel, tensor
 from tfc.dialects.core import Op, Size, Symbol, Value
+from tfc.dialects.core.sizes import divide_exactly
+from tfc.dialects.kernel import Nest
 
 
 class VectorBody:
     """`lanes` and `mask` are those of the loop that is being emitted; no lanes means scalar code."""
 
-    def __init__(self, frame: Frame, along: Symbol | None) -> None:
-        self.frame, self.code, self.nest = frame, frame.code, frame.nest
+    def __init__(self, frame: Frame, nest: Nest, along: Symbol | None) -> None:
+        self.frame, self.code, self.nest = frame, frame.code, nest
         self.along = along
         self.lanes = 0
         self.mask: Reg | None = None
@@ -29,8 +31,37 @@ class VectorBody:
             if (index is None or index in varies) and varies.isdisjoint(inner):
                 self.frame.values[op.result] = self._emit(op)
 
+    def loop(
+        self,
+        start: Int,
+        stop: Int,
+        lanes: int,
+        multiple_of: Size,
+        trip: Callable[..., Sequence[Reg] | None],
+        carried: Sequence[Reg] = (),
+    ) -> Sequence[Reg]:
+        """The loop along the vector axis. A ragged end is masked or scalar, unless `multiple_of` rules one out."""
+        code = self.code
+
+        def masked_trip(index: Reg, *values: Reg) -> Sequence[Reg] | None:
+            self.mask = access.first_lanes(code, code.min(code.sub(stop, index), lanes), lanes)
+            return trip(index, *values)
+
+        self.lanes = lanes
+        if divide_exactly(multiple_of, lanes) is not None:
+            carried = code.loop(start, stop, trip, carried, lanes)
+        elif code.unit.target.isa.masked_bytes == 1:
+            carried = code.loop(start, stop, masked_trip, carried, lanes)
+        else:
+            tail = code.sub(stop, code.rem(code.sub(stop, start), lanes))
+            carried = code.loop(start, tail, trip, carried, lanes)
+            self.lanes = 0
+            carried = code.loop(tail, stop, trip, carried)
+        self.lanes, self.mask = 0, None
+        return carried
+
     def value(self, value: Value) -> Reg:
-        if value.op is None and value.region is self.nest.body:
+        if value in self.nest.body.arguments[: len(self.nest.indices)]:
             return self._size(self.nest.indices[self.nest.body.arguments.index(value)].size)
         return self.frame.scalar(value)
 
@@ -40,6 +71,8 @@ class VectorBody:
     def _emit(self, op: Op) -> Reg:
         if op.definition is kernel.load:
             return self.load(op.operands[0], op.attrs["at"])
+        if op.definition is kernel.load_padded:
+            return self._load_padded(op)
         if op.definition is tensor.size:
             return self._size(op.attrs["value"])
         if op.result.constant is not None:
@@ -84,6 +117,24 @@ class VectorBody:
         address, lanes = self.address(self.frame.data(source), element, offset)
         loaded = access.load(self.code, vector(element, lanes), address, self.mask if lanes else None)
         return from_memory(self.code, loaded, source.dtype)
+
+    def _load_padded(self, op: Op) -> Reg:
+        code, (source, fill), element = self.code, op.operands, memory_type(op.result.dtype)
+        coordinates = [self._size(coordinate) for coordinate in op.attrs["index"]]
+        address, lanes = self.address(self.frame.data(source), element, op.attrs["at"])
+        if (spread := max((coordinate.lanes for coordinate in coordinates), default=0)) > lanes:
+            address, lanes = code.splat(address, spread), spread
+        is_inside = literal(vector("i1", spread), 1)
+        for coordinate, size in zip(coordinates, op.attrs["sizes"]):
+            below = code.compare("ult", code.splat(coordinate, spread), code.splat(word(self.frame.size(size)), spread))
+            is_inside = code.binary("and", is_inside, below)
+        mask = self.mask if lanes else None
+        if spread or address.lanes:
+            mask = code.binary("and", code.splat(is_inside, lanes), mask or literal(vector("i1", lanes), 1))
+        else:
+            address = code.select(is_inside, address, code.stack(vector(element, lanes)))
+        loaded = from_memory(code, access.load(code, vector(element, lanes), address, mask), source.dtype)
+        return code.select(is_inside, loaded, code.splat(self.value(fill), lanes))
 
     def store(self, target: Value, offset: Size, value: Reg) -> None:
         address, lanes = self.address(self.frame.data(target), memory_type(target.dtype), offset)

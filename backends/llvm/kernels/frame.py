@@ -7,14 +7,14 @@ words. `from` and `to` choose a share of a second axis, as fractions of `WHOLE`.
 from __future__ import annotations
 
 import enum
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from tfc.backends.llvm.code import Code, Int, Reg, Unit, alignment
 from tfc.backends.llvm.emit.elementwise import register_type, scalar_constant
 from tfc.backends.llvm.emit.sizes import emit_size, widen
-from tfc.backends.llvm.kernels.nest import Nest
 from tfc.dialects.core import Size, Symbol, Value
+from tfc.dialects.kernel import Axis, Nest
 
 SHARE_BITS = 16
 WHOLE = 1 << SHARE_BITS
@@ -24,16 +24,18 @@ class Header(enum.IntEnum):
     """The words that open a frame. They tell the scheduler what `Kernel` tells the compiler."""
 
     FUNCTION = 0
-    WORK = 1
-    COLUMNS = 2
-    GRAIN = 3
-    WORDS = 4
+    WORDS = 1
+    WORK = 2
+    SCALE = 3
+    """How many of the kernel's own rows make one of its group's."""
+    COLUMNS = 4
+    GRAIN = 5
+    LEAST = 6
 
 
 class Extra(enum.Enum):
     """What a kernel may be handed beside values, sizes and the memory of its results."""
 
-    PACKED = "the right operand in panels"
     PARTIALS = "room for partial results"
     PARTS = "how many parts a reduction is cut into"
     ENTRY = "a block for the journal"
@@ -52,7 +54,12 @@ class Kernel:
     column_width: int = 1
     """The second axis can be cut into `columns / column_width` shares."""
     grain: int = 1
-    """How many rows a block should have; 0 if the kernel would rather be cut by columns."""
+    """How many rows a block should have."""
+    least: int = 1
+    """With fewer rows than this for each thread, it would rather be cut along the second axis."""
+    repacked: Size = 0
+    matrix_rows: Size = 1
+    """A product packs `repacked` elements for each block that has some of the `matrix_rows` rows of one matrix."""
     allocates: bool = False
     """Only then can it fail."""
     finish: Reg | None = None
@@ -63,14 +70,13 @@ class Kernel:
 class Frame:
     """A kernel's function while it is built. Whatever it asks for from outside gets a slot."""
 
-    def __init__(self, unit: Unit, nest: Nest, slots: dict[Hashable, int] | None = None) -> None:
-        self.nest = nest
+    def __init__(self, unit: Unit, nest: Nest | None = None, slots: dict[Hashable, int] | None = None) -> None:
         self.code = code = Code(unit, "i32")
         self.worker, self.words = code.parameter("ptr"), code.parameter("ptr", "noalias readonly")
         self.first_row, self.end_row, self.share_from, self.share_to = (code.parameter("i64") for _ in range(4))
         self.slots = {} if slots is None else slots
         self.values: dict[Value, Reg] = {}
-        self.indices: dict[Symbol, Int] = dict.fromkeys(nest.indices, 0)
+        self.indices: dict[Symbol, Int] = dict.fromkeys(nest.indices if nest else (), 0)
         self._loaded: dict[Hashable, Reg] = {}
 
     def slot(self, key: Hashable, type: str) -> Reg:
@@ -88,7 +94,7 @@ class Frame:
         return self.slot(tensor, "ptr")
 
     def scalar(self, value: Value) -> Reg:
-        if value.region is self.nest.body:
+        if value in self.values:
             return self.values[value]
         return (
             self.slot(value, register_type(value.dtype)) if value.constant is None else scalar_constant(value.constant)
@@ -97,17 +103,47 @@ class Frame:
     def symbol(self, symbol: Symbol) -> Int:
         if symbol in self.indices:
             return self.indices[symbol]
-        if symbol.value.region is self.nest.body:
+        if symbol.value in self.values:
             return widen(self.code, self.values[symbol.value], symbol.value.dtype)
         return self.slot(symbol, "i64")
 
     def size(self, size: Size) -> Int:
         return emit_size(self.code, size, self.symbol)
 
-    def row_range(self) -> tuple[Int, Int]:
-        """The range of the nest's first axis."""
-        scale = self.size(self.nest.row_scale)
-        return self.code.mul(self.first_row, scale), self.code.mul(self.end_row, scale)
+    def runs(
+        self,
+        axes: Sequence[Axis],
+        first: Int,
+        end: Int,
+        visit: Callable[[Int, Int, Int], object],
+        last: Size | None = None,
+    ) -> None:
+        """Goes through a range of the axes' points, numbered in order, a run along the last axis at a time.
+
+        With the other indices set, `visit` gets the number of the run's line, and its range. `last` is the extent of
+        a last axis that is not among `axes`.
+        """
+        code, (outer, extent) = self.code, (axes[:-1], axes[-1].extent) if last is None else (axes, last)
+        if not outer:
+            visit(0, first, end)
+            return
+        length = code.max(self.size(extent), 1)
+
+        def one_line(line: Reg) -> None:
+            rest: Int = line
+            for axis in reversed(outer[1:]):
+                size = code.max(self.size(axis.extent), 1)
+                rest, self.indices[axis.symbol] = code.div(rest, size), code.rem(rest, size)
+            self.indices[outer[0].symbol] = rest
+            origin = code.mul(line, length)
+            bounds = (
+                (0, 1)
+                if extent == 1
+                else (code.max(code.sub(first, origin), 0), code.min(code.sub(end, origin), length))
+            )
+            visit(line, *bounds)
+
+        code.loop(code.div(first, length), code.div_up(end, length), one_line)
 
     def share(self, start: Int, stop: Int, width: int = 1) -> tuple[Int, Int]:
         """This call's share of a range, in whole pieces of `width`."""

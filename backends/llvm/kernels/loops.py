@@ -7,27 +7,32 @@ from dataclasses import replace
 
 from tfc.backends.llvm.code import Int, Reg, Unit
 from tfc.backends.llvm.emit.elementwise import from_memory, memory_type, to_memory
-from tfc.backends.llvm.kernels import access, tuning
+from tfc.backends.llvm.kernels import access
 from tfc.backends.llvm.kernels.accumulate import Accumulator, combine
 from tfc.backends.llvm.kernels.body import VectorBody
 from tfc.backends.llvm.kernels.frame import Extra, Frame, Kernel
-from tfc.backends.llvm.kernels.nest import Axis, Nest, Store
-from tfc.dialects import kernel, tensor
+from tfc.dialects import kernel
 from tfc.dialects.core import Size, f64, product
 from tfc.dialects.core.sizes import divide_exactly, typical
+from tfc.dialects.kernel import Axis, Nest, Store
+from tfc.dialects.kernel.groups import cover, row_counts
+from tfc.lowering import tuning
 
 
-def build_loops(unit: Unit, nest: Nest) -> Kernel:
-    return _Loops(unit, nest).build()
+def build_loops(unit: Unit, nest: Nest, rows: Size | None) -> Kernel:
+    """A kernel that is in no group is cut into rows along its first axis."""
+    return _Loops(unit, nest, (row_counts(nest.op) or [1])[0] if rows is None else rows).build()
 
 
 class _Loops:
-    def __init__(self, unit: Unit, nest: Nest) -> None:
-        self.nest, self.isa = nest, unit.target.isa
+    def __init__(self, unit: Unit, nest: Nest, rows: Size) -> None:
+        self.nest, self.isa, self.rows = nest, unit.target.isa, rows
+        self.cut, self.scale = cover(tuple(axis.extent for axis in nest.axes), rows) or (0, 1)
+        """The rows are cut from so many leading axes, of whose points they each have `scale`."""
         self.frame = Frame(unit, nest)
         self.code = self.frame.code
         self.vector_axis, self.lanes, self.cost = self._choose_vectors()
-        self.body = VectorBody(self.frame, self.vector_axis.symbol if self.vector_axis else None)
+        self.body = VectorBody(self.frame, nest, self.vector_axis.symbol if self.vector_axis else None)
         self.order = sorted(nest.axes, key=lambda axis: (axis.is_reduced, axis is self.vector_axis))
         self.outer = sum(not axis.is_reduced for axis in nest.axes)
         self.ranges: dict[Axis, tuple[Int, Int]] = {}
@@ -54,13 +59,10 @@ class _Loops:
     def _choose_vectors(self) -> tuple[Axis | None, int, float]:
         """The axis, the lanes, and the instructions for each point, that cost least."""
         nest = self.nest
-        arithmetic = sum(op.definition.cost for op in nest.ops if isinstance(op.definition, tensor.Elementwise))
+        arithmetic, widest = nest.arithmetic, nest.widest
         offsets = [load.attrs["at"] for load in nest.loads] + [store.offset for store in nest.stores]
-        values = [*(op.result for op in nest.ops), *(store.result for store in nest.stores)]
-        widest = max((value.dtype.bytes for value in values if value.dtype.is_float), default=0)
-        widest = max(widest or max(value.dtype.bytes for value in values), 4)
         best: tuple[Axis | None, int, float] = (None, 0, (arithmetic + len(offsets)) * 0.8)
-        for axis in reversed(nest.axes):
+        for axis in reversed(nest.axes[max(self.cut - 1, 0) :]):
             if not self._can_vectorise(axis):
                 continue
             lanes, extent = self.isa.vector_bytes // widest, max(typical(axis.extent), 1)
@@ -100,22 +102,30 @@ class _Loops:
         ):
             return self._in_parts(kept)
 
-        parallel = [axis for axis in nest.axes if axis.is_parallel]
-        if nest.row_symbol:
-            self._narrow(nest.axes[0], frame.row_range(), nest.row_scale)
-        second = parallel[1:] if nest.row_symbol and nest.row_scale == 1 else parallel
-        columns: Size = 1
-        width = self.lanes if second and second[0] is self.vector_axis else 1
-        if second:
-            self.ranges[second[0]] = frame.share(*self.ranges[second[0]], width)
-            columns = nest.row_scale if nest.row_symbol and second[0] is nest.axes[0] else second[0].extent
-        self._nest()
-        return Kernel(frame.close(), tuple(frame.slots), nest.rows, nest.points, self.cost, columns, width)
+        cut, scale = nest.axes[: self.cut], frame.size(self.scale)
+        shared = next((axis for axis in nest.axes[self.cut :] if axis.is_parallel), None) if scale == 1 else cut[-1]
+        bounds = self.code.mul(frame.first_row, scale), self.code.mul(frame.end_row, scale)
+        width = self.lanes if shared and shared is self.vector_axis else 1
+        if self.scale != 1:
+            bounds = frame.share(*bounds, width)
+        elif shared:
+            self.ranges[shared] = frame.share(*self.ranges[shared], width)
+        if cut and any(divide_exactly(size, self.lanes or 1) is None for size in (self.scale, cut[-1].extent)):
+            self.ragged.add(cut[-1])
 
-    def _narrow(self, axis: Axis, bounds: tuple[Int, Int], multiple_of: Size) -> None:
-        self.ranges[axis] = bounds
-        if divide_exactly(multiple_of, self.lanes or 1) is None:
-            self.ragged.add(axis)
+        def one_run(line: Int, start: Int, stop: Int) -> None:
+            self.ranges[cut[-1]] = start, stop
+            for depth, axis in enumerate(cut[:-1], 1):
+                self.body.enter(axis.symbol, [inner.symbol for inner in self.order[depth:]])
+            self._parallel(len(cut) - 1)
+
+        if cut:
+            self.body.enter(None, [axis.symbol for axis in self.order])
+            frame.runs(cut, *bounds, one_run)
+        else:
+            self._nest()
+        columns = self.scale if self.scale != 1 else shared.extent if shared else 1
+        return Kernel(frame.close(), tuple(frame.slots), self.rows, nest.points, self.cost, columns, width)
 
     def _in_parts(self, kept: int) -> Kernel:
         """Cuts the first axis into parts, each with results of its own, which a second function combines."""
@@ -247,25 +257,10 @@ class _Loops:
             body.enter(axis.symbol, [inner.symbol for inner in self.order[depth + 1 :]])
             return inside(values)
 
-        def masked_trip(index: Reg, *values: Reg) -> Sequence[Reg]:
-            body.mask = access.first_lanes(code, code.min(code.sub(stop, index), self.lanes), self.lanes)
-            return trip(index, *values)
-
         if axis is not self.vector_axis and isinstance(stop, int) and start == 0 and self._is_tiny(depth):
             for index in range(stop):
                 carried = trip(index, *carried)
             return carried
         if axis is not self.vector_axis:
             return code.loop(start, stop, trip, carried)
-        body.lanes = self.lanes
-        if axis not in self.ragged and divide_exactly(axis.extent, self.lanes) is not None:
-            carried = code.loop(start, stop, trip, carried, self.lanes)
-        elif self.isa.masked_bytes == 1:
-            carried = code.loop(start, stop, masked_trip, carried, self.lanes)
-        else:
-            tail = code.sub(stop, code.rem(code.sub(stop, start), self.lanes))
-            carried = code.loop(start, tail, trip, carried, self.lanes)
-            body.lanes = 0
-            carried = code.loop(tail, stop, trip, carried)
-        body.lanes, body.mask = 0, None
-        return carried
+        return body.loop(start, stop, self.lanes, 1 if axis in self.ragged else axis.extent, trip, carried)

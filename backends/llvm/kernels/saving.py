@@ -7,10 +7,10 @@ from tfc.backends.llvm.emit import memory
 from tfc.backends.llvm.emit.elementwise import memory_type
 from tfc.backends.llvm.kernels.body import VectorBody
 from tfc.backends.llvm.kernels.frame import Extra, Frame, Kernel
-from tfc.backends.llvm.kernels.nest import Nest
 from tfc.backends.llvm.runtime.journal import run_stride
 from tfc.backends.llvm.runtime.layout import WORD, Entry
 from tfc.dialects.core import Size, product
+from tfc.dialects.kernel import Nest
 
 
 class Saving:
@@ -25,7 +25,7 @@ class Saving:
 
     def build(self, unit: Unit) -> Kernel:
         frame = Frame(unit, self.nest)
-        code, body, target = frame.code, VectorBody(frame, None), self.store.result
+        code, body, target = frame.code, VectorBody(frame, self.nest, None), self.store.result
         indices, size = [axis.symbol for axis in self.outer], frame.size(self.run_bytes)
 
         def level(depth: int, run: Reg) -> list[Reg]:

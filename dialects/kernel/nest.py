@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tfc.dialects import kernel, tensor
+from tfc.dialects import tensor
 from tfc.dialects.core import Op, Size, Symbol, Value, as_size, product
-from tfc.dialects.core.sizes import from_terms, symbols, terms, typical
+from tfc.dialects.core.sizes import from_terms, substitute, symbols, terms, typical
+from tfc.dialects.kernel.ops import DOT, LOADS, update
 from tfc.dialects.tensor.layout import flat_index
 
 
@@ -29,34 +31,35 @@ class Store:
     offset: Size
 
 
+def offset_of(write: Op) -> Size:
+    """Where each point of an update goes."""
+    return as_size(write.regions[0].results[-1])
+
+
 class Nest:
-    def __init__(self, op: Op) -> None:
+    def __init__(self, op: Op, as_written: bool = False) -> None:
+        """With `as_written`, no axis is dropped, moved or merged."""
         self.op = op
         (self.body,) = op.regions
-        self.updates = op.definition is kernel.update
-        self.indices = [symbols(as_size(argument))[0] for argument in self.body.arguments]
+        self.updates = op.definition is update
+        self.indices = [symbols(as_size(argument))[0] for argument in self.body.arguments[: len(op.attrs["extents"])]]
         self.stores = self._stores()
         self.ops = self._needed_ops()
-        self.loads = [op for op in self.ops if op.definition is kernel.load]
+        self.loads = [op for op in self.ops if op.definition in LOADS]
         self.dependence = self._dependence()
-        self.axes = [axis for axis in self._axes() if axis.extent != 1]
-        first = self.axes[0] if self.axes and self.axes[0].is_parallel else None
-        self.rows: Size = first.extent if first else 1
-        """The extent of the first axis before any merging, if it is parallel. Neighbouring kernels share it."""
-        self.row_symbol = first and first.symbol
-        self.row_scale: Size = 1
-        """How many points of the merged first axis make a row."""
-        self._merge_axes()
+        self.axes = self._axes()
+        if not as_written:
+            self.axes = self._merged(self._ordered([axis for axis in self.axes if axis.extent != 1]))
 
     def _stores(self) -> list[Store]:
         op, yielded, index = self.op, self.body.results, tuple(symbol.size for symbol in self.indices)
         if self.updates:
-            return [Store(op.result, tuple(yielded[:-1]), op.attrs["combine"], as_size(yielded[-1]))]
+            return [Store(op.result, tuple(yielded[:-1]), op.attrs["combine"], offset_of(op))]
         kept = tuple(at for axis, at in enumerate(index) if axis not in op.attrs["reduced"])
         return [
             Store(
                 result,
-                tuple(yielded) if how == kernel.DOT else (value,),
+                tuple(yielded) if how == DOT else (value,),
                 how,
                 flat_index(index if how == "set" else kept, result.shape),
             )
@@ -73,13 +76,14 @@ class Nest:
 
     def _dependence(self) -> dict[Value, frozenset[Symbol]]:
         """The indices that each value of the body varies with."""
-        found = {symbol.value: frozenset([symbol]) for symbol in self.indices}
+        found = dict.fromkeys(self.body.arguments, frozenset(self.indices))
+        found |= {symbol.value: frozenset([symbol]) for symbol in self.indices}
         for op in self.ops:
             found[op.result] = frozenset().union(*(found.get(value, ()) for value in op.inputs))
         return found
 
     def _axes(self) -> list[Axis]:
-        attrs, is_dot = self.op.attrs, self.stores[0].combine == kernel.DOT
+        attrs, is_dot = self.op.attrs, self.stores[0].combine == DOT
         axes = []
         for position, (symbol, extent) in enumerate(zip(self.indices, attrs["extents"])):
             if self.updates:
@@ -88,7 +92,11 @@ class Nest:
             else:
                 is_reduced = position in attrs["reduced"]
                 axes.append(Axis(symbol, extent, is_reduced, not is_reduced))
-        if not is_dot:
+        return axes
+
+    def _ordered(self, axes: list[Axis]) -> list[Axis]:
+        """A dot product sums innermost, and along memory."""
+        if self.stores[0].combine != DOT:
             return axes
 
         def by_stride(axis: Axis) -> int:
@@ -96,15 +104,15 @@ class Nest:
 
         return [axis for axis in axes if not axis.is_reduced] + sorted((a for a in axes if a.is_reduced), key=by_stride)
 
-    def _merge_axes(self) -> None:
+    def _merged(self, axes: list[Axis]) -> list[Axis]:
         """Two loops are one if stepping the outer equals running off the end of the inner, for every use."""
         used = [value for op in self.ops for value in op.operands] + [v for store in self.stores for v in store.values]
         sizes = {as_size(value) for value in used if value in self.body.arguments}
         sizes.update(store.offset for store in self.stores)
-        sizes.update(load.attrs["at"] for load in self.loads)
+        sizes.update(size for load in self.loads for size in (load.attrs["at"], *load.attrs.get("index", ())))
         sizes.update(op.attrs["value"] for op in self.ops if op.definition is tensor.size)
-        merged = self.axes[:1]
-        for inner in self.axes[1:]:
+        merged = axes[:1]
+        for inner in axes[1:]:
             outer = merged[-1]
             same_kind = (outer.is_reduced, outer.is_parallel) == (inner.is_reduced, inner.is_parallel)
             if (
@@ -113,14 +121,25 @@ class Nest:
                 and all(_runs_on(size, outer, inner) for size in sizes)
             ):
                 merged[-1] = replace(inner, extent=outer.extent * inner.extent)
-                self.row_scale *= inner.extent if len(merged) == 1 else 1
             else:
                 merged.append(inner)
-        self.axes = merged
+        return merged
 
     @property
     def points(self) -> Size:
         return product(axis.extent for axis in self.axes)
+
+    @property
+    def arithmetic(self) -> int:
+        """Roughly how many vector instructions a point takes, beside its loads and stores."""
+        return sum(op.definition.cost for op in self.ops if isinstance(op.definition, tensor.Elementwise))
+
+    @property
+    def widest(self) -> int:
+        """The bytes of the elements that fill its vectors: its widest floats, if it has any."""
+        values = [*(op.result for op in self.ops), *(store.result for store in self.stores)]
+        floats = [value for value in values if value.dtype.is_float]
+        return max(4, *(value.dtype.bytes for value in floats or values))
 
     def varies(self, size: Size, index: Symbol) -> bool:
         return any(index in self.dependence.get(symbol.value, ()) for symbol in symbols(size))
@@ -129,16 +148,18 @@ class Nest:
         """How far `offset` moves for a step of the index, if that is the same everywhere."""
         if any(symbol is not index and self.varies(symbol.size, index) for symbol in symbols(offset)):
             return None
-        stride = _coefficient(offset, index)
+        stride = coefficient(offset, index)
         return None if any(symbol.value.region is self.body for symbol in symbols(stride)) else stride
 
-    def stays_in_its_row(self, value: Value, offset: Size) -> bool:
-        """Whether row r of the kernel touches only the r-th of `rows` equal parts of `value`."""
-        stride = self.stride(offset, self.row_symbol) if self.row_symbol else None
-        return stride is not None and stride * self.rows == value.type.leaf.count
+    def on_axes(self, size: Size, axes: Sequence[Axis] | None = None) -> Size:
+        """The size with 0 for each index but those of the axes. One that was dropped or merged is always 0."""
+        stopped = set(self.indices).difference(axis.symbol for axis in (self.axes if axes is None else axes))
+        moved: Size = substitute(size, lambda symbol: 0 if symbol in stopped else symbol.size)
+        return moved
 
 
-def _coefficient(size: Size, index: Symbol) -> Size:
+def coefficient(size: Size, index: Symbol) -> Size:
+    """What the index is multiplied by in the size."""
     return from_terms(
         {
             monomial[: monomial.index(index)] + monomial[monomial.index(index) + 1 :]: factor
@@ -149,6 +170,6 @@ def _coefficient(size: Size, index: Symbol) -> Size:
 
 
 def _runs_on(size: Size, outer: Axis, inner: Axis) -> bool:
-    step = _coefficient(size, inner.symbol)
+    step = coefficient(size, inner.symbol)
     is_linear = not {outer.symbol, inner.symbol} & set(symbols(step))
-    return is_linear and _coefficient(size, outer.symbol) == step * inner.extent
+    return is_linear and coefficient(size, outer.symbol) == step * inner.extent

@@ -1,8 +1,6 @@
-"""The `kernel` dialect: fused loop nests, as index maps and a scalar body.
+"""Kernels, and the loads, stores and views that reach a tensor's elements by their offsets.
 
-A kernel's region takes one i64 index for each of its `extents` and stands for every point of that space. Kernels
-never fail and never read out of range: the checks of the ops that they replace stay outside, as assertions.
-Tiles, vectors and threads are the backend's business.
+A kernel's region takes one i64 index for each of its `extents`, and stands for every point of that space.
 """
 
 from __future__ import annotations
@@ -25,15 +23,21 @@ from tfc.dialects.core import (
     Typing,
     Value,
     always,
+    at_least,
     i64,
 )
-from tfc.dialects.core.attributes import INT, INTS, SIZE, SIZES, TYPE, choice, sequence
+from tfc.dialects.core.attributes import BOOL, INT, INTS, SIZE, SIZES, choice, sequence
 from tfc.dialects.tensor import Elementwise, constant, size
 
 DOT = "dot"
 """Combines as "add" does, but the body yields two factors, and the product need not be rounded."""
 
 COMBINE = choice("set", "add", "mul", "max", "min", DOT)
+
+IN_PLACE = {"in_place": BOOL.optional(False)}
+"""A write is marked so if nothing else can hold its target. Any other looks at the target's count, and may copy it."""
+
+OWNERSHIP_ATTRIBUTES = (*IN_PLACE, "reuses")
 
 
 def _require_within(x: Array, first: Array | int, count: int) -> None:
@@ -67,13 +71,68 @@ load: OpDef = OpDef(
 )
 
 
+def _padded_rule(typing: Typing) -> Type:
+    element = TensorType(typing.tensor(0).dtype)
+    typing.require(typing.tensor(1) == element, "the fill must be a scalar of the tensor's element type")
+    typing.require(len(typing.attrs["index"]) == len(typing.attrs["sizes"]), "each coordinate needs a size")
+    return element
+
+
+def _load_padded(x: Array, fill: Array, at: Array | int, index: Sequence[Array | int], sizes: Sequence[int]) -> Array:
+    is_inside = np.asarray(True)
+    for coordinate, limit in zip(index, sizes):
+        is_inside = is_inside & (coordinate >= 0) & (coordinate < limit)
+    return np.where(is_inside, _load(x, np.where(is_inside, at, 0)) if np.any(is_inside) else fill, fill)
+
+
+def _fold_padded(op: Op) -> Value | None:
+    if not (inner := op.operands[0].made_by(view)):
+        return None
+    return load_padded(inner.operands[0], op.operands[1], **{**op.attrs, "at": inner.attrs["at"] + op.attrs["at"]})
+
+
+load_padded: OpDef = OpDef(
+    "kernel.load_padded",
+    "the element at an offset if each coordinate of `index` is from 0 to below its size, or else the fill",
+    _padded_rule,
+    2,
+    {"at": SIZE, "index": SIZES, "sizes": SIZES},
+    evaluate=_load_padded,
+    fold=_fold_padded,
+    can_fail=always,
+)
+
+
+def _packed_rule(typing: Typing) -> Type:
+    typing.require(typing.tensor(0).rank == 3, "the operand must be as kernel.pack makes it")
+    return TensorType(typing.tensor(0).dtype)
+
+
+def _load_packed(x: Array, at: Array | int, columns: int) -> Array:
+    row, column = np.divmod(at, max(columns, 1))
+    strip, lane = np.divmod(column, x.shape[2])
+    return _load(x, (strip * x.shape[1] + row) * x.shape[2] + lane)
+
+
+load_packed = OpDef(
+    "kernel.load_packed",
+    "from what `kernel.pack` made of a matrix with these `columns`, the element at an offset in that matrix",
+    _packed_rule,
+    attributes={"at": SIZE, "columns": SIZE},
+    evaluate=_load_packed,
+    can_fail=always,
+)
+
+LOADS = (load, load_padded, load_packed)
+
+
 def _store_rule(typing: Typing) -> Type:
     target = typing.tensor(0)
     typing.require(target.rank and typing.tensor(1) == TensorType(target.dtype), "a tensor takes one of its elements")
     return target
 
 
-def _store(x: Array, element: Array, at: int) -> Array:
+def _store(x: Array, element: Array, at: int, in_place: bool) -> Array:
     _require_within(x, at, 1)
     written = np.array(x, order="C")
     written.flat[at] = element
@@ -93,9 +152,10 @@ store: OpDef = OpDef(
     "x with one element replaced, at an offset in row-major order, which must be in range",
     _store_rule,
     2,
-    {"at": SIZE},
+    {"at": SIZE, **IN_PLACE},
     evaluate=_store,
     fold=_fold_store,
+    consumes=True,
     can_fail=always,
 )
 
@@ -104,10 +164,9 @@ def _build(builder: Builder, operands: Sequence[Value], attrs: Attrs, bodies: Se
     return [builder.build_region([TensorType(i64)] * len(attrs["extents"]), bodies[0])]
 
 
-def _yielded(typing: Typing) -> list[Value]:
-    (body,) = typing.regions
+def yielded_scalars(typing: Typing, body: Region, loads: Sequence[OpDef] = (load, load_padded)) -> list[Value]:
     for op in body.ops:
-        is_scalar = isinstance(op.definition, Elementwise) or op.definition in (load, size, constant)
+        is_scalar = isinstance(op.definition, Elementwise) or op.definition in (*loads, size, constant)
         typing.require(is_scalar and not op.result.rank, f"a kernel's body holds scalar arithmetic, not {op.name}")
     typing.require(all(value.type == TensorType(value.dtype) for value in body.results), "the body must yield scalars")
     return body.results
@@ -116,15 +175,21 @@ def _yielded(typing: Typing) -> list[Value]:
 def _make_rule(typing: Typing) -> list[Type]:
     extents, reduced, combines = typing.attrs["extents"], typing.attrs["reduced"], typing.attrs["combine"]
     typing.axes(reduced, len(extents))
-    values = _yielded(typing)
+    values = yielded_scalars(typing, typing.regions[0])
     typing.require(DOT not in combines or len(combines) == 1, "a dot product must be a kernel's only result")
     typing.require(len(values) == len(combines) + (DOT in combines), "the body must yield a value for each result")
     kept = tuple(extent for axis, extent in enumerate(extents) if axis not in reduced)
-    return [TensorType(value.dtype, extents if how == "set" else kept) for value, how in zip(values, combines)]
+    types = [TensorType(value.dtype, extents if how == "set" else kept) for value, how in zip(values, combines)]
+    reuses = typing.attrs["reuses"]
+    typing.axes(reuses, len(types))
+    offered = [(typing.tensor(at).dtype, typing.tensor(at).count, "set") for at in range(len(typing.operands))]
+    wanted = [(types[at].dtype, types[at].count, combines[at]) for at in reuses]
+    typing.require(offered == wanted, 'each operand must have the size of a "set" result that `reuses` it')
+    return [*types]
 
 
 def _update_rule(typing: Typing) -> Type:
-    target, values = typing.tensor(0), _yielded(typing)
+    target, values = typing.tensor(0), yielded_scalars(typing, typing.regions[0])
     typing.axes(typing.attrs["disjoint"], len(typing.attrs["extents"]))
     wanted = [target.dtype] * (1 + (typing.attrs["combine"] == DOT)) + [i64]
     typing.require([value.dtype for value in values] == wanted, f"the body must yield {wanted}")
@@ -133,10 +198,17 @@ def _update_rule(typing: Typing) -> Type:
 
 make = OpDef(
     "kernel.make",
-    'new tensors: a "set" result holds the yielded value at each point, and any other combines it over `reduced`',
+    'new tensors: a "set" result holds the yielded value at each point, and any other combines it over `reduced`; '
+    "the results that `reuses` lists take over the operands' memory, unless something else holds it",
     _make_rule,
-    0,
-    {"extents": SIZES, "reduced": INTS.optional(()), "combine": sequence("a list of ways", COMBINE)},
+    at_least(0),
+    {
+        "extents": SIZES,
+        "reduced": INTS.optional(()),
+        "combine": sequence("a list of ways", COMBINE),
+        "reuses": INTS.optional(()),
+    },
+    consumes=True,
     build_regions=_build,
     terminators=("kernel.yield",),
     can_fail=always,
@@ -147,7 +219,8 @@ update = OpDef(
     "points that differ along a `disjoint` axis never share an offset",
     _update_rule,
     1,
-    {"extents": SIZES, "combine": COMBINE, "disjoint": INTS.optional(())},
+    {"extents": SIZES, "combine": COMBINE, "disjoint": INTS.optional(()), **IN_PLACE},
+    consumes=True,
     build_regions=_build,
     terminators=("kernel.yield",),
     can_fail=always,
@@ -178,27 +251,9 @@ view: OpDef = OpDef(
     attributes={"at": SIZE.optional(0), "shape": SIZES},
     evaluate=_view,
     fold=_fold_view,
+    consumes=True,
     can_fail=always,
 )
-allocate = OpDef(
-    "buffer.allocate",
-    "a tensor whose elements are all written before any is read",
-    lambda typing: typing.attrs["type"],
-    0,
-    {"type": TYPE},
-    evaluate=lambda type: np.zeros(type.shape, type.dtype.numpy),
-    can_fail=always,
-    is_unique=True,
-)
-unique = OpDef(
-    "buffer.unique",
-    "x itself, in memory that nothing else holds; it is copied if it is shared",
-    lambda typing: typing.tensor(0),
-    evaluate=lambda x: x,
-    can_fail=always,
-    is_unique=True,
-)
-
 
 TIMINGS = ("calls", "nanoseconds", "operations", "bytes")
 timings = OpDef(
@@ -210,11 +265,3 @@ timings = OpDef(
     evaluate=lambda count: np.zeros((count, len(TIMINGS)), np.int64),
     has_effects=True,
 )
-
-
-FUSED = (make, update, load, store, view, unique)
-"""The ops that only fusion builds."""
-
-
-def is_kernel(op: Op) -> bool:
-    return op.definition in (make, update)

@@ -1,0 +1,225 @@
+"""The routine behind every matrix product, which sweeps register tiles over a panel of the right operand.
+
+A panel is some strips, each of which is one cache line of columns, a row after another. A tile keeps its part of the
+result in registers while it sums over the panel's rows. It reads the left operand where it lies, so a convolution needs
+no copy of its input. Each element's sum runs in one order, whatever its tile.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tfc.backends.llvm.code import Code, Int, Reg, Unit, vector, word
+from tfc.backends.llvm.emit.elementwise import multiply_add, register_type
+from tfc.backends.llvm.kernels import access
+from tfc.backends.llvm.target import InstructionSet
+from tfc.dialects.core import DType, Size
+from tfc.lowering import tuning
+
+
+@dataclass(frozen=True)
+class Tile:
+    element: str
+    lanes: int
+    strip: int
+    """The columns of a strip."""
+    vectors: int
+    rows: int
+    is_masked: bool
+    """Whether the last tile may have fewer than `width` real columns."""
+
+    @staticmethod
+    def choose(isa: InstructionSet, dtype: DType, columns: Size) -> Tile:
+        """Of the widths that waste the fewest vectors, the one that does most for each load."""
+        heights, lanes, strip = (
+            tuning.TILE_ROWS[isa.name],
+            isa.vector_bytes // dtype.bytes,
+            tuning.STRIP_BYTES // dtype.bytes,
+        )
+        vectors = tuning.USUAL_TILE_VECTORS[isa.name]
+        if isinstance(columns, int):
+            needed = max(-(-columns // lanes), 1)
+
+            def cost(vectors: int) -> float:
+                return -(-needed // vectors) * (vectors + tuning.TILE_OVERHEAD)
+
+            fits = [
+                each for each in heights if each >= needed or each * lanes % strip == 0 or strip % (each * lanes) == 0
+            ]
+            vectors = min(fits, key=cost)
+        is_masked = not isinstance(columns, int) or columns % (lanes * vectors) > 0
+        return Tile(register_type(dtype), lanes, strip, vectors, heights[vectors], is_masked)
+
+    @property
+    def width(self) -> int:
+        return self.lanes * self.vectors
+
+    @property
+    def panel_width(self) -> int:
+        """Tiles side by side in a panel share their rows of the left operand while those are cached."""
+        return max(tuning.PANEL_STRIPS * self.strip // self.width, 1) * self.width
+
+    @property
+    def type(self) -> str:
+        return vector(self.element, self.lanes)
+
+
+class Panel(NamedTuple):
+    start: Reg
+    row_stride: Reg
+    strip_stride: Reg
+    ahead: Reg
+    """The panel that comes next, with the same strides, which is fetched meanwhile."""
+
+
+class Left(NamedTuple):
+    """Row r starts at `start + r * step`; or, if they are listed, at `start[tap][r] + step` for each tap."""
+
+    start: Reg
+    step: Int
+    loops: Sequence[tuple[Int, Int]]
+    """The extent and the stride of each summed loop. If the rows are listed, the first is that over the list's taps."""
+    is_listed: bool
+
+
+def sweep(
+    code: Code, tile: Tile, left: Left, panel: Panel, sums: Reg, stride: Int, rows: Int, columns: Int, adds: Reg
+) -> None:
+    """Writes `rows` by `columns` sums. With `adds` they are added to what is there; without it that is never read."""
+    shape = f"{tile.element}.{tile.rows}x{tile.vectors}{'.masked' * tile.is_masked}"
+    name = f"@sweep.{shape}.{len(left.loops)}{'.listed' * left.is_listed}"
+    if name not in code.unit.definitions:
+        code.unit.add(_Sweep(code.unit, tile, len(left.loops), left.is_listed).define(), name, "noinline")
+    loops = [size for loop in left.loops for size in loop]
+    code.call("void", name, left.start, left.step, *loops, *panel, sums, stride, rows, columns, adds)
+
+
+class _Sweep:
+    def __init__(self, unit: Unit, tile: Tile, depth: int, is_listed: bool) -> None:
+        self.tile = tile
+        self.code = code = Code(unit)
+        start, step = code.parameter("ptr"), code.parameter("i64")
+        self.left = Left(start, step, [(code.parameter("i64"), code.parameter("i64")) for _ in range(depth)], is_listed)
+        self.panel = Panel(*map(code.parameter, ("ptr", "i64", "i64", "ptr")))
+        self.sums, self.stride, self.rows, self.columns, self.adds = map(
+            code.parameter, ("ptr", "i64", "i64", "i64", "i1")
+        )
+
+    def define(self) -> Code:
+        done = word(0)
+        for height in [self.tile.rows, *(height for height in tuning.SHORT_TILE_ROWS if height < self.tile.rows)]:
+            done = self.tiles(height, done)
+        self.code.do("ret void")
+        return self.code
+
+    def tiles(self, height: int, first: Reg) -> Reg:
+        """Covers as many rows as it can with tiles of this height, and gives the next row."""
+        code, tile = self.code, self.tile
+        # A tile of one row has too few sums to hide their latency, unless it is wider.
+        wide = tuning.PANEL_STRIPS * tile.strip // tile.lanes
+        is_widened = (
+            height == 1 and wide > tile.vectors and wide % tile.vectors == 0 and tile.vectors < tuning.MIN_TILE_SUMS
+        )
+
+        def across(top: Reg) -> list[Reg]:
+            start: Int = 0
+            if is_widened:
+                start = code.sub(self.columns, code.rem(self.columns, wide * tile.lanes))
+                code.loop(0, start, lambda column: self.one_tile(1, wide, False, top, column), step=wide * tile.lanes)
+            code.loop(
+                start,
+                self.columns,
+                lambda column: self.one_tile(height, tile.vectors, tile.is_masked, top, column),
+                step=tile.width,
+            )
+            return [code.binary("add", top, height)]
+
+        return code.repeat(
+            [first], lambda top: code.compare("sle", code.binary("add", top, height), self.rows), across
+        )[0]
+
+    def one_tile(self, height: int, vectors: int, is_masked: bool, top: Reg, column: Reg) -> None:
+        code, tile = self.code, self.tile
+        counts = [code.sub(code.sub(self.columns, column), number * tile.lanes) for number in range(vectors)]
+        masks = [
+            access.first_lanes(code, code.max(code.min(count, tile.lanes), 0), tile.lanes) if is_masked else None
+            for count in counts
+        ]
+        starts = [
+            code.offset(self.sums, tile.element, code.add(code.mul(code.add(top, at), self.stride), column))
+            for at in range(height)
+        ]
+        places = [
+            (code.offset(start, tile.type, number), mask) for start in starts for number, mask in enumerate(masks)
+        ]
+        for address, _ in places[:: max(tile.strip // tile.lanes, 1) if vectors * tile.lanes % tile.strip == 0 else 1]:
+            access.prefetch(code, address)
+        totals = self.sum_up(height, vectors, is_masked, top, column)
+
+        def added() -> list[Reg]:
+            return [code.binary("fadd", access.load(code, tile.type, *at), total) for at, total in zip(places, totals)]
+
+        for place, total in zip(places, code.choose(self.adds, added, lambda: totals)):
+            access.store(code, total, *place)
+
+    def right_vectors(self, vectors: int, is_masked: bool, column: Reg) -> tuple[Reg, list[Int]]:
+        """Where the tile's columns start in the panel, and how far from there each vector is."""
+        code, tile, panel = self.code, self.tile, self.panel
+        strip = code.div(column, tile.strip)
+        within = code.rem(column, tile.strip) if vectors * tile.lanes < tile.strip else 0
+        first = code.offset(panel.start, tile.element, code.add(code.mul(strip, panel.strip_stride), within))
+        last = code.sub(code.div(code.sub(self.columns, 1), tile.strip), strip)
+        offsets = []
+        for further, lane in (divmod(number * tile.lanes, tile.strip) for number in range(vectors)):
+            strips = code.min(further, last) if further and is_masked else further
+            offsets.append(code.add(code.mul(strips, panel.strip_stride), lane))
+        return first, offsets
+
+    def distance_ahead(self, first: Reg, top: Reg, column: Reg) -> Reg:
+        """The first tiles down a panel each fetch one strip of the next. The others fetch what they are reading."""
+        code, panel = self.code, self.panel
+        number = code.div(top, self.tile.rows)
+        strip = code.offset(panel.ahead, self.tile.element, code.mul(number, panel.strip_stride))
+        distance = code.sub(*(code.convert("ptrtoint", each, "i64") for each in (strip, first)))
+        is_wanted = code.compare("slt", word(code.mul(number, self.tile.strip)), self.columns)
+        return code.select(code.binary("and", is_wanted, code.compare("eq", column, 0)), word(distance), 0)
+
+    def sum_up(self, height: int, vectors: int, is_masked: bool, top: Reg, column: Reg) -> list[Reg]:
+        code, tile, left = self.code, self.tile, self.left
+        first, offsets = self.right_vectors(vectors, is_masked, column)
+        ahead = self.distance_ahead(first, top, column) if height == tile.rows else None
+
+        def one_step(sources: Sequence[Reg], start: Int, row: Reg, *carried: Reg) -> list[Reg]:
+            right, totals = (
+                [code.load(tile.type, code.offset(row, tile.element, offset)) for offset in offsets],
+                [*carried],
+            )
+            if ahead:
+                access.prefetch(code, code.offset(row, "i8", ahead), is_urgent=False)
+            for at, source in enumerate(sources):
+                spread = code.splat(code.load(tile.element, code.offset(source, tile.element, start)), tile.lanes)
+                for number, factor in enumerate(right, at * vectors):
+                    totals[number] = multiply_add(code, spread, factor, totals[number])
+            return [code.offset(row, tile.element, self.panel.row_stride), *totals]
+
+        def sum_over(level: int, sources: Sequence[Reg], start: Int, carried: Sequence[Reg]) -> Sequence[Reg]:
+            if level == len(left.loops):
+                return one_step(sources, start, *carried)
+            extent, stride = left.loops[level]
+
+            def trip(index: Reg, *inner: Reg) -> Sequence[Reg]:
+                if level or not left.is_listed:
+                    return sum_over(level + 1, sources, code.add(start, code.mul(index, stride)), inner)
+                listed = code.offset(left.start, "ptr", code.add(code.mul(index, stride), top))
+                return sum_over(
+                    1, [code.load("ptr", code.offset(listed, "ptr", at)) for at in range(height)], left.step, inner
+                )
+
+            return code.loop(0, extent, trip, carried)
+
+        # Frozen, the rows' addresses stay in registers. LLVM would otherwise derive each from the first in every trip.
+        rows = [] if left.is_listed else [code.mul(code.add(top, at), left.step) for at in range(height)]
+        sources = [code.op("ptr", f"freeze {code.offset(left.start, tile.element, row)}") for row in rows]
+        return [*sum_over(0, sources, 0, [first, *[Reg(tile.type, "zeroinitializer")] * (height * vectors)])[1:]]

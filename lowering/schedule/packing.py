@@ -1,0 +1,79 @@
+"""Packs the right operand of a product once, where that is less often than the product runs.
+
+`kernel.pack` cannot fail, so the pack of a constant folds, equal packs are shared, and one that a loop does not change
+stands before the loop. Any other product packs a panel at a time as it goes, while that panel is in the cache.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from tfc.dialects import kernel, scf
+from tfc.dialects.core import Function, Op, Region, Rewriter, Size, Value, product
+from tfc.dialects.core.sizes import symbols
+from tfc.dialects.kernel import Product
+from tfc.dialects.tensor.layout import flat_index
+from tfc.lowering import tuning
+
+
+def pack_operands(function: Function) -> Function:
+    """Packs each right operand of a product that is a constant, or that a loop does not change, before the loop."""
+    packings = {packing.product.right.load: packing for packing in _find_packings(function.body, ())}
+    return _Packer(packings).function(function) if packings else function
+
+
+@dataclass(frozen=True)
+class Packing:
+    product: Product
+    start: Size
+    depth: int
+    """That of the region in which to pack."""
+
+
+def _find_packings(region: Region, loops: Sequence[int]) -> Iterator[Packing]:
+    """`loops` has the depth of each loop that the region is in."""
+    for op in region.ops:
+        if op.definition is kernel.product:
+            yield from filter(None, [_packing(Product(op), loops)])
+        elif not kernel.is_kernel(op):
+            for inner in op.regions:
+                yield from _find_packings(inner, [*loops, region.depth] if scf.Loop.of(op) else loops)
+
+
+def _packing(found: Product, loops: Sequence[int]) -> Packing | None:
+    right, axes = found.right, [*found.summed, found.column]
+    if found.slides or not right.is_plain or any(map(right.varies_along, found.outer + found.inner)):
+        return None
+    if not all(map(right.varies_along, axes)):
+        return None  # A broadcast would be larger packed than it is.
+    start = found.nest.on_axes(right.offset, ())
+    sizes = [start, *(size for axis in axes for size in (axis.extent, right.strides[axis]))]
+    binders = [symbol.value for size in sizes for symbol in symbols(size)]
+    if right.tensor.constant is not None and not binders:
+        return Packing(found, start, 0)
+    ready = max(value.region.depth for value in (right.tensor, *binders))
+    return next((Packing(found, start, depth) for depth in loops if depth >= ready), None)
+
+
+class _Packer(Rewriter):
+    def __init__(self, packings: Mapping[Op, Packing]) -> None:
+        super().__init__()
+        self.packings = packings
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if (packing := self.packings.get(op)) is None:
+            return self.copy(op)
+        found = packing.product
+        axes = [*found.summed, found.column]
+        extents = tuple(self.size(axis.extent) for axis in axes)
+        with self.builder.outside(packing.depth):
+            packed = kernel.pack(
+                self.value(found.right.tensor),
+                at=self.size(packing.start),
+                extents=extents,
+                strides=[self.size(found.right.strides[axis]) for axis in axes],
+                width=tuning.STRIP_BYTES // found.op.attrs["accumulator"].bytes,
+            )
+        index = tuple(self.size(axis.symbol.size) for axis in axes)
+        return [kernel.load_packed(packed, at=flat_index(index, extents), columns=product(extents[-1:]))]
