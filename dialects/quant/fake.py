@@ -22,11 +22,14 @@ class Grid:
         zero = tensor.round_half_up(tensor.minimum(tensor.maximum(first - low / self.step, first), last))
         self.low, self.high = (first - zero) * self.step, (last - zero) * self.step
 
-    def round(self, x: Value) -> Value:
-        """The nearest level, with the derivative of clipping to the grid."""
+    def round(self, x: Value, divides: bool = False) -> Value:
+        """The nearest level, with the derivative of clipping to the grid.
+
+        Dividing by the step rounds otherwise than multiplying by its inverse, which decides values halfway between.
+        """
         shifted = tensor.minimum(tensor.maximum(x, self.low), self.high) - self.low
         zero = tensor.floor(-self.low * self.density + 0.5)
-        rounded = tensor.floor(shifted * self.density - zero + 0.5) * self.step
+        rounded = tensor.floor((shifted / self.step if divides else shifted * self.density) - zero + 0.5) * self.step
         clipped = tensor.select(x < self.low, self.given_low, tensor.select(x > self.high, self.given_high, x))
         return ad.with_slope_of(clipped, tensor.select(self.is_unset, 0, rounded))
 

@@ -1,4 +1,4 @@
-"""Records what TensorFlow makes of `array_cases.py`, or given `nn`, of `nn_cases.py`. It needs TensorFlow."""
+"""Records what TensorFlow makes of `array_cases.py`, or given `nn` or `edge`, of those cases. It needs TensorFlow."""
 
 import importlib
 import sys

@@ -36,6 +36,11 @@ def channel_axis(node: Node, rank: int) -> int:
     return 1 if option(node, "data_format", CHANNELS_LAST + CHANNELS_FIRST, "NHWC") in CHANNELS_FIRST else rank - 1
 
 
+def masked(cotangent: Value, passes: Value) -> Value:
+    """TensorFlow's gradient ops multiply by their masks, so an infinity or a NaN does not stop at one."""
+    return cotangent * tensor.cast(passes, dtype=cotangent.dtype)
+
+
 def other_axes(x: Value, axis: int) -> list[int]:
     return [other for other in range(x.rank) if other != axis]
 

@@ -1,34 +1,23 @@
-"""TensorFlow's ops against what TensorFlow computed. `tools/record_tensorflow_ops.py` makes the recording."""
+"""TensorFlow's ops against what TensorFlow computed.
 
-from collections import defaultdict
-from pathlib import Path
+`tools/record_tensorflow_ops.py` records the written cases, and `tools/tensorflow_oracle.py` those that it found.
+"""
 
 import numpy as np
 import pytest
+from support import recorded_ops
+from support.recorded_ops import load, named, read
 
 import tfc
 
-CASES = defaultdict(dict)
-for family in ("array", "nn"):
-    for key, array in np.load(Path(__file__).parents[1] / "recorded" / f"{family}_ops.npz").items():
-        CASES[f"{family}-{key.partition('/')[0]}"][key.partition("/")[2]] = array
-
+CASES = {f"{family}-{name}": case for family in ("array", "nn", "edge") for name, case in read(family).items()}
+FOUND = read("found")
 BACKENDS = ["numpy"]
-
-
-def named(case, *prefixes):
-    return [name for name in case if name.startswith(prefixes)]
-
-
-def load(case, outputs, folder):
-    (folder / "graph.pb").write_bytes(case["graph"].tobytes())
-    return tfc.load(folder / "graph.pb", inputs=named(case, "in"), outputs=outputs)
 
 
 def check(module, case, names):
     for backend in BACKENDS:
-        results = tfc.compile(module, backend=backend)(*(case[name] for name in named(case, "in")))
-        results = results if isinstance(results, tuple) else (results,)
+        results = recorded_ops.run(module, case, backend)
         for name, result in zip(names, results[-len(names) :], strict=True):
             tolerance = 1e-9 if case[name].dtype == np.float64 else 1e-5 if case[name].dtype.kind == "f" else 0
             np.testing.assert_allclose(result, case[name], tolerance, tolerance / 10, err_msg=name, strict=True)
@@ -45,3 +34,8 @@ def test_gradient(name, tmp_path):
     gradients = named(CASES[name], "d_")
     module = load(CASES[name], ["loss"], tmp_path)
     check(tfc.grad(module, of="loss", wrt=[each.removeprefix("d_") for each in gradients]), CASES[name], gradients)
+
+
+@pytest.mark.parametrize("name", FOUND)
+def test_what_the_oracle_found(name, tmp_path):
+    recorded_ops.check(FOUND[name], tmp_path, "numpy")

@@ -123,7 +123,8 @@ def _linear_space(node: Node, start: Value, stop: Value, count: Value) -> Value:
     places = tensor.arange(node.builder, operands.size(node, count))
     last = tensor.maximum(node.builder.size(places.shape[0] - 1), 1)
     step = (scalar(node, stop) - scalar(node, start)) / tensor.cast(last, dtype=start.dtype)
-    return tensor.select(tensor.eq(places, last), stop, start + step * tensor.cast(places, dtype=start.dtype))
+    between = start + step * tensor.cast(places, dtype=start.dtype)
+    return tensor.select(tensor.eq(places, 0), start, tensor.select(tensor.eq(places, last), stop, between))
 
 
 @expands("OneHot")

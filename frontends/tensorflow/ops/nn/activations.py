@@ -8,7 +8,7 @@ from collections.abc import Callable
 from tfc.dialects import ad, nn, tensor
 from tfc.dialects.core import Value, f16, f32, i64
 from tfc.dialects.nn.activations import SELU_ALPHA, SELU_SCALE
-from tfc.frontends.tensorflow.ops.layers import channel_axis, other_axes, per_channel, ranked, with_channels_of
+from tfc.frontends.tensorflow.ops.layers import channel_axis, masked, other_axes, per_channel, ranked, with_channels_of
 from tfc.frontends.tensorflow.ops.registry import Node, converts
 
 ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
@@ -22,8 +22,8 @@ ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
 
 # Each takes the cotangent, and the activation's input x or its output y.
 GRADIENTS: dict[str, Callable[[Value, Value], Value]] = {
-    "ReluGrad": lambda dy, x: tensor.select(x > 0, dy, 0),
-    "Relu6Grad": lambda dy, x: tensor.select((x > 0) & (x < 6), dy, 0),
+    "ReluGrad": lambda dy, x: masked(dy, x > 0),
+    "Relu6Grad": lambda dy, x: masked(dy, (x > 0) & (x < 6)),
     "EluGrad": lambda dy, y: tensor.select(y < 0, dy * (y + 1), dy),
     "SeluGrad": lambda dy, y: dy * tensor.select(y < 0, y + SELU_SCALE * SELU_ALPHA, SELU_SCALE),
     "SoftplusGrad": lambda dy, x: dy * tensor.sigmoid(x),
@@ -81,8 +81,11 @@ def _cross_entropy(node: Node) -> list[Value]:
         node.refuse(f"the logits and labels must broadcast to a matrix, found {logits.type} and {labels.type}")
     logits, labels = tensor.broadcast_to(logits, shape), tensor.broadcast_to(labels, shape)
     # TensorFlow's gradient is softmax - labels even where the labels do not sum to 1. This zero supplies the rest.
-    normaliser = nn.logsumexp(logits, axes=[1])
-    rest = (1 - tensor.reduce_sum(labels, axes=[1])) * (normaliser - ad.stop(normaliser))
+    surplus = ad.stop(1 - tensor.reduce_sum(labels, axes=[1])) * nn.logsumexp(logits, axes=[1])
+    rest = ad.with_slope_of(surplus, tensor.zeros_like(surplus))
+    # TensorFlow's 0 * log(0) is NaN, too.
+    is_undefined = tensor.reduce_max(tensor.eq(labels, 0) & ~(nn.log_softmax(logits, axes=[1]) > -math.inf), axes=[1])
+    rest = tensor.select(is_undefined, math.nan, rest)
     return [nn.cross_entropy(logits, labels) + rest, nn.softmax(logits, axes=[1]) - labels]
 
 

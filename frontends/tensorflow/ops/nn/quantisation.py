@@ -8,6 +8,7 @@ from tfc.dialects.core import (
     f32,
 )
 from tfc.frontends.tensorflow.ops import operands
+from tfc.frontends.tensorflow.ops.layers import masked
 from tfc.frontends.tensorflow.ops.operands import expands
 from tfc.frontends.tensorflow.ops.registry import Node, converts
 
@@ -21,9 +22,10 @@ def _grid(node: Node, has_bound_inputs: bool) -> quant.Grid:
 
 
 @converts("FakeQuantWithMinMaxArgs", has_bound_inputs=False)
-@converts("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
-def _quantise(node: Node, has_bound_inputs: bool = True) -> Value:
-    return _grid(node, has_bound_inputs).round(node.inputs[0])
+@converts("FakeQuantWithMinMaxVars", divides=True)
+@converts("FakeQuantWithMinMaxVarsPerChannel")
+def _quantise(node: Node, has_bound_inputs: bool = True, divides: bool = False) -> Value:
+    return _grid(node, has_bound_inputs).round(node.inputs[0], divides)
 
 
 @converts("FakeQuantWithMinMaxArgsGradient", outputs=("backprops",), has_bound_inputs=False)
@@ -35,8 +37,8 @@ def _quantise(node: Node, has_bound_inputs: bool = True) -> Value:
 def _quantise_gradients(node: Node, has_bound_inputs: bool = True) -> list[Value]:
     (cotangent, x), grid = node.inputs[:2], _grid(node, has_bound_inputs)
     sides = (x < grid.low, x > grid.high) if has_bound_inputs else ()
-    bounds = [tensor.sum_to(tensor.select(side, cotangent, 0), grid.low.shape) for side in sides]
-    return [tensor.select((x >= grid.low) & (x <= grid.high), cotangent, 0), *bounds]
+    bounds = [tensor.sum_to(masked(cotangent, side), grid.low.shape) for side in sides]
+    return [masked(cotangent, (x >= grid.low) & (x <= grid.high)), *bounds]
 
 
 def _shared_axes(node: Node, x: Value) -> list[int]:

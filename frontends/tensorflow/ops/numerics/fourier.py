@@ -12,8 +12,7 @@ from tfc.frontends.tensorflow.ops.pairs import pair
 from tfc.frontends.tensorflow.ops.registry import Node, converts
 
 
-def _axes(node: Node, x: Value) -> range:
-    count = int(node.op[-2]) if node.op.endswith("D") else 1
+def _axes(node: Node, x: Value, count: int) -> range:
     if x.rank < count:
         node.refuse(f"the input must have the rank {count} or more, found {x.type}")
     return range(x.rank - count, x.rank)
@@ -33,28 +32,36 @@ def _parts(z: Value) -> Complex:
     return Complex(tensor.real(z), tensor.imag(z))
 
 
-@converts("FFT", "FFT2D", "FFT3D")
-def _forward(node: Node) -> Complex:
+@converts("FFT", count=1)
+@converts("FFT2D", count=2)
+@converts("FFT3D", count=3)
+def _forward(node: Node, count: int) -> Complex:
     z = _joined(node)
-    return _parts(signal.transform(_axes(node, z), z))
+    return _parts(signal.transform(_axes(node, z, count), z))
 
 
-@converts("IFFT", "IFFT2D", "IFFT3D")
-def _backward(node: Node) -> Complex:
+@converts("IFFT", count=1)
+@converts("IFFT2D", count=2)
+@converts("IFFT3D", count=3)
+def _backward(node: Node, count: int) -> Complex:
     z = _joined(node)
-    return _parts(signal.inverse_transform(_axes(node, z), z))
+    return _parts(signal.inverse_transform(_axes(node, z, count), z))
 
 
-@converts("RFFT", "RFFT2D", "RFFT3D")
-def _from_signal(node: Node) -> Complex:
-    axes = _axes(node, node.inputs[0])
+@converts("RFFT", count=1)
+@converts("RFFT2D", count=2)
+@converts("RFFT3D", count=3)
+def _from_signal(node: Node, count: int) -> Complex:
+    axes = _axes(node, node.inputs[0], count)
     return _parts(signal.real_transform(axes, _cropped(axes, counted(node, 1, len(axes)), node.inputs[0])))
 
 
-@converts("IRFFT", "IRFFT2D", "IRFFT3D")
-def _to_signal(node: Node) -> Value:
+@converts("IRFFT", count=1)
+@converts("IRFFT2D", count=2)
+@converts("IRFFT3D", count=3)
+def _to_signal(node: Node, count: int) -> Value:
     z = _joined(node)
-    axes = _axes(node, z)
+    axes = _axes(node, z, count)
     *lengths, last = counted(node, 1, len(axes))
     kept = (*lengths, signal.bin_count(node.builder, last))
     return signal.inverse_real_transform(axes, _cropped(axes, kept, z), last)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
-from tfc.dialects import special, tensor
+from tfc.dialects import ad, special, tensor
 from tfc.dialects.core import (
     Value,
     f64,
@@ -12,16 +13,30 @@ from tfc.dialects.core import (
 from tfc.frontends.tensorflow.ops.operands import expands
 from tfc.frontends.tensorflow.ops.registry import Node
 
+
+def _incomplete_gammas(a: Value, x: Value) -> list[Value]:
+    is_limit = tensor.eq(a, math.inf) & (x >= 0) & (x < math.inf)
+    return [tensor.select(is_limit, limit, part) for limit, part in enumerate(special.incomplete_gammas(a, x))]
+
+
+def _incomplete_beta(a: Value, b: Value, x: Value) -> Value:
+    """With a parameter of 0, all the weight is at one end."""
+    is_limit = (tensor.eq(a, 0) ^ tensor.eq(b, 0)) & (a >= 0) & (b >= 0) & (x >= 0) & (x <= 1)
+    is_end = (a > 0) & (b > 0) & (tensor.eq(x, 0) | tensor.eq(x, 1))
+    inside = tensor.select(is_end & tensor.eq(a + b, math.inf), ad.stop(x), special.incomplete_beta(a, b, x))
+    return tensor.select(is_limit, tensor.cast(tensor.eq(a, 0), dtype=x.dtype), inside)
+
+
 FUNCTIONS: dict[str, tuple[int, Callable[..., Value]]] = {
     "BesselI0": (1, lambda x: special.scaled_bessel(0, x) * tensor.exp(tensor.abs_(x))),
     "BesselI0e": (1, lambda x: special.scaled_bessel(0, x)),
     "BesselI1": (1, lambda x: special.scaled_bessel(1, x) * tensor.exp(tensor.abs_(x))),
     "BesselI1e": (1, lambda x: special.scaled_bessel(1, x)),
-    "Betainc": (3, special.incomplete_beta),
+    "Betainc": (3, _incomplete_beta),
     "Digamma": (1, special.digamma),
     "Erfinv": (1, special.inverse_erf),
-    "Igamma": (2, lambda a, x: special.incomplete_gammas(a, x)[0]),
-    "Igammac": (2, lambda a, x: special.incomplete_gammas(a, x)[1]),
+    "Igamma": (2, lambda a, x: tensor.select(tensor.eq(x, 0), 0, _incomplete_gammas(a, x)[0])),
+    "Igammac": (2, lambda a, x: _incomplete_gammas(a, x)[1]),
     "Lgamma": (1, special.log_gamma),
     "Ndtri": (1, special.normal_quantile),
     "Polygamma": (2, special.polygamma),

@@ -1,0 +1,64 @@
+"""Corners of TensorFlow's ops where the plain formula gives another result, for `record_tensorflow_ops.py`."""
+
+import numpy as np
+import tensorflow as tf
+from array_cases import INF, NAN, f, fixed, floats, ints, raw
+
+TIED = floats(1, 1, 0, 2, 2, 2, 1, 0).reshape(1, 2, 2, 2, 1)
+UNBOUNDED = floats(INF, -INF, 0.5, -0.3, 7)
+
+
+def clashing(x, y):
+    same, differ = (op(x=x, y=y, incompatible_shape_error=False) for op in (raw.Equal, raw.NotEqual))
+    return tf.reshape(same, [-1]), tf.reshape(differ, [-1])
+
+
+def segments(x, ids, count):
+    return [op(x, ids, count) for op in (tf.math.unsorted_segment_sum, tf.math.unsorted_segment_max)]
+
+
+def flattened(x, n):
+    return tf.reshape(x, [n, -1]), tf.reshape(x, [-1, n, 2]), tf.reshape(x, [tf.shape(x)[0], -1])
+
+
+VALUES = {
+    "reshape_to_no_rows": (flattened, f(0, 3, 4), np.int32(0)),
+    "reshape_to_some_rows": (flattened, f(2, 3, 4), np.int32(2)),
+    "reshape_with_two_zeros": (lambda x: tf.reshape(x, [0, -1]), fixed(f(0, 0, 4))),
+    "area_of_one_row": (lambda x: raw.ResizeArea(images=x, size=[3, 2], align_corners=True), f(1, 1, 2, 1)),
+    "area_of_one_column": (lambda x: raw.ResizeArea(images=x, size=[1, 3], align_corners=True), f(1, 2, 1, 1)),
+    "top_one_past_nans": (lambda x: tf.math.top_k(x, 1), floats([1, NAN, 3, 2, 0], [NAN, 1, 3, 2, 0])),
+    "top_two_past_nans": (
+        lambda x: tf.math.top_k(x, 2),
+        floats([1, 3, 2, 0, NAN], [1, 3, NAN, NAN, 4], [1, NAN, 3, 2, 0], [NAN, 1, 3, 2, 0]),
+    ),
+    "sizes_that_clash": (clashing, ints(1, 2), ints(1, 2, 3)),
+    "sizes_that_clash_with_none": (clashing, ints(), ints(1, 2, 3)),
+    "sizes_that_might_clash": (clashing, ints(2), ints(1, 2, 3)),
+    "incomplete_beta_at_its_limits": (
+        lambda a, b, x: tf.math.betainc(*(tf.broadcast_to(each, [4, 4, 3]) for each in (a, b, x))),
+        *(floats(0, 2, INF, -1).reshape(shape) for shape in ([4, 1, 1], [4, 1])),
+        floats(0, 0.5, 1),
+    ),
+    "incomplete_gamma_at_its_limits": (
+        lambda a, x: (raw.Igamma(a=a, x=x), raw.Igammac(a=a, x=x)),
+        floats(INF, -1),
+        floats(2, 0),
+    ),
+    "zero_cotangents": (
+        lambda y, dy: [op(y=y, dy=dy) for op in (raw.SqrtGrad, raw.RsqrtGrad, raw.ReciprocalGrad)],
+        floats(0, INF, NAN, 2),
+        floats(0, 0, 0, 3),
+    ),
+    "no_segments": (segments, f(2, 3), ints(-1, -1), np.int32(0)),
+    "no_segments_of_nothing": (segments, f(0, 3), ints(), np.int32(0)),
+}
+GRADIENTS = {
+    "ties_in_a_volume": (lambda x: tf.nn.max_pool3d(x, [1, 2, 2], 1, "SAME"), TIED),
+    "fake_quantised_infinity": (tf.quantization.fake_quant_with_min_max_args, UNBOUNDED),
+    "fake_quantised_halves": (lambda x: tf.quantization.fake_quant_with_min_max_vars(x, 0, 1), UNBOUNDED),
+    "dequantised_infinity": (
+        lambda x: raw.QuantizeAndDequantizeV2(input=x, input_min=-1.0, input_max=1.0, range_given=True),
+        UNBOUNDED,
+    ),
+}
