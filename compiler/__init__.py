@@ -15,6 +15,7 @@ from tfc.dialects.core import (
     VerifyError,
 )
 from tfc.jit.jitted import jit, trace
+from tfc.jit.scripted import script
 from tfc.program import Program
 from tfc.transforms import (
     arange,
@@ -78,6 +79,7 @@ __all__ = [
     "ones",
     "parse",
     "scan",
+    "script",
     "stop_gradient",
     "switch",
     "take",

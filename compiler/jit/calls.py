@@ -23,7 +23,7 @@ from tfc.frontends.python.tracer import Tracer
 
 Inputs: TypeAlias = Mapping[str, Any] | Sequence[Any]
 
-_SUPPORTED = {each for dtype in DType for each in (dtype.numpy, dtype.numpy.newbyteorder())}
+SUPPORTED = {each for dtype in DType for each in (dtype.numpy, dtype.numpy.newbyteorder())}
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Slot:
             ]
             arrays += converted
             return tuple([array.shape for array in converted])
-        if type(value) is np.ndarray and value.dtype in _SUPPORTED:
+        if type(value) is np.ndarray and value.dtype in SUPPORTED:
             arrays.append(value)
             return value.dtype, value.shape
         if type(value) is float:
@@ -72,7 +72,7 @@ class Slot:
             if has_own_arithmetic(leaf):
                 raise ArgumentError(f"the argument `{self.name}` has {kind_of(leaf)}, {OWN_ARITHMETIC}", here())
             array = leaf if type(leaf) is np.ndarray else as_array(leaf)
-            if array.dtype not in _SUPPORTED:
+            if array.dtype not in SUPPORTED:
                 found = f"elements of {array.dtype}" if hasattr(leaf, "dtype") else f"{leaf!r:.60}"
                 raise ArgumentError(
                     f"the argument `{self.name}` must hold numbers and arrays of them, but it has {found}; "

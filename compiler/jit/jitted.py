@@ -37,13 +37,14 @@ def trace(fun: Callable[..., Any], inputs: Inputs = ()) -> Module:
     types, and an example array stands for its own. Results are named by the dict keys or fields that hold them.
     """
     declared = declared_types(fun, inputs)
+    run = fun.for_module if isinstance(fun, Jitted) else fun
     leaves, structure = trees.flatten(declared)
     positional = parameter_names(fun, len(declared))
     count = next((at for at, name in enumerate(positional) if name not in declared), len(positional))
 
     def call(*values: Tracer) -> Any:
         named = trees.unflatten(structure, values)
-        return fun(*[named.pop(name) for name in positional[:count]], **named)
+        return run(*[named.pop(name) for name in positional[:count]], **named)
 
     bind(signature_of(fun), positional[:count], dict.fromkeys(declared.keys() - positional[:count]))
     # The module may yet be given to `tfc.grad`, so it keeps the rules of custom_vjp.
@@ -75,14 +76,22 @@ def jit(
         backend, threads, cpu, seed: as for `compile`.
     """
     options = {"backend": backend, "threads": threads, "cpu": cpu, "seed": seed}
-    numbers = [] if static_argnums is None else listed(static_argnums)
-    names = [static_argnames] if isinstance(static_argnames, str) else static_argnames or []
-    decorate = functools.partial(Jitted, inputs=inputs, static=[*numbers, *names], options=options)
-    return decorate if fun is None else decorate(fun)
+    return Jitted.decorate(fun, inputs, static_argnums, static_argnames, options)
 
 
 class Jitted:
     """A function that runs as a compiled program."""
+
+    maker = "jit"
+
+    @classmethod
+    def decorate(
+        cls, function: Callable[..., Any] | None, inputs: Inputs, numbers: Any, names: Any, options: Mapping[str, Any]
+    ) -> Callable[..., Any]:
+        """The compiled function or, without one, the decorator. `numbers` and `names` give the static arguments."""
+        static = [*([] if numbers is None else listed(numbers)), *([names] if isinstance(names, str) else names or [])]
+        decorator = functools.partial(cls, inputs=inputs, static=static, options=options)
+        return decorator if function is None else decorator(function)
 
     def __init__(
         self, function: Callable[..., Any], inputs: Inputs, static: Sequence[int | str], options: Mapping[str, Any]
@@ -94,22 +103,29 @@ class Jitted:
         check_names(self._signature, [name for name in static if isinstance(name, str)], "static_argnames")
         check_numbers(self._signature, [number for number in static if isinstance(number, int)])
         self._forms: dict[object, Form] = {}
-        self._specialisers: dict[object, SizeSpecialiser[Compiled]] = {}
-        self._remembered: dict[object, Compiled] = {}
+        self._specialisers: dict[object, SizeSpecialiser[Any]] = {}
+        self._remembered: dict[object, Any] = {}
         self._renew_lock()
         after_fork(self._renew_lock)
 
     def _renew_lock(self) -> None:
         self._lock = threading.RLock()
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _arrange(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Form, tuple[Any, ...]]:
+        """The form of a call, and its arguments in the order of that form's slots."""
         spelling = (len(args), *kwargs)
         if (form := self._forms.get(spelling)) is None:
             form = self._forms[spelling] = Form.of(
                 self._function, len(args), list(kwargs), self._declared, self._static
             )
-        if kwargs:
-            args = tuple(map((*args, *kwargs.values()).__getitem__, form.order))
+        return form, tuple(map((*args, *kwargs.values()).__getitem__, form.order)) if kwargs else args
+
+    def for_module(self, /, *args: Any, **kwargs: Any) -> Any:
+        """The call as a module has it."""
+        return self(*args, **kwargs)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        form, args = self._arrange(args, kwargs)
         if active():
             return form.call(self._function, list(map(Slot.inlined, form.slots, args)))
         arrays: list[Array] = []
@@ -165,7 +181,7 @@ class Jitted:
         )
         with self._lock:
             specialiser = self._specialisers.setdefault(family, SizeSpecialiser(declared))
-            compiled = specialiser.select([size for array in arrays for size in array.shape], record, finish)
+            compiled: Compiled = specialiser.select([size for array in arrays for size in array.shape], record, finish)
             if len(self._remembered) >= MAX_REMEMBERED:
                 self._remembered.clear()
             self._remembered[key] = compiled
@@ -179,7 +195,7 @@ class Jitted:
         name: str = getattr(self, "__qualname__", "")
         if getattr(sys.modules.get(self.__module__), name, None) is self:
             return name
-        return Jitted, (self._function, self._inputs, self._static, self._options)
+        return type(self), (self._function, self._inputs, self._static, self._options)
 
     def __repr__(self) -> str:
-        return f"<tfc.jit of {getattr(self, '__qualname__', self._function)}{self._signature}>"
+        return f"<tfc.{self.maker} of {getattr(self, '__qualname__', self._function)}{self._signature}>"

@@ -102,6 +102,17 @@ class Builder:
         finally:
             self.open_regions += inner
 
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Takes back the ops built in the current region if an exception ends the block."""
+        region, count, built = self.region, len(self.region.ops), dict(self._built[self.region])
+        try:
+            yield
+        except Exception:
+            del region.ops[count:]
+            self._built[region] = built
+            raise
+
     def build_region(self, types: Sequence[Type], body: Body) -> Region:
         with self.nested() as region, self.at(self.location):
             region.results = list(body(*[self.argument(type) for type in types]))

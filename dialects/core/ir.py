@@ -174,6 +174,11 @@ class Op:
             or any(op.can_fail for region in self.regions for op in region.ops)
         )
 
+    def use(self, values: Mapping[Value, Value]) -> None:
+        """Swaps operands for others of the same types. Only for a front end, in a region that it is still building."""
+        self.operands = tuple(values.get(operand, operand) for operand in self.operands)
+        self._inputs = None
+
     def size_inputs(self) -> list[Value]:
         """The values that bind the symbols in its attributes."""
         return [symbol.value for size in sizes_in(tuple(self.attrs.values())) for symbol in symbols(size)]

@@ -43,6 +43,8 @@ class Trace:
         self._needed: set[Symbol] = set()
         self.refusal: TraceError | None = None
         """The latest refusal to give Python a number, which NumPy may have swallowed."""
+        self.place: Location | None = None
+        """Where a scripted function has got to, which Python's own stack does not show."""
         self.loop_starts: dict[Symbol, Size] = {}
         self.loop_path = [0]
         """For the function and each loop body being traced in it, how many loops it has begun."""
@@ -82,6 +84,8 @@ class Trace:
             self.builder.strict = before
 
     def here(self) -> Location:
+        if self.place:
+            return self.place
         frame = _user_frame()
         key = (frame.f_code, frame.f_lasti)
         if key not in self._locations:

@@ -84,7 +84,8 @@ def trace_function(
                 message = f"`{trees.spell('result', path)}` is {kind_of(leaf)}, but a traced function returns"
                 raise TraceError(f"{message} arrays and numbers, in tuples, lists and dicts", builder.location)
             results.append(lift(leaf))
-        main = builder.finish("main", list(arguments), trees.distinct(map(_result_name, paths)), results)
+        names = trees.distinct(argument.name for argument in builder.region.arguments)
+        main = builder.finish("main", names, trees.distinct(map(_result_name, paths)), results)
     return Traced(Module({"main": main}), structure, not builder.strict)
 
 

@@ -1,0 +1,1 @@
+"""Runs a function's syntax tree on traced values."""

@@ -1,0 +1,1 @@
+"""The Python objects of a scripted function, as they stand while it is traced."""
