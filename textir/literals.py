@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from lark import Token
 
-from tfc.dialects.core import Array, DType, ParseError, TensorType, bool_, suggest
+from tfc.dialects.core import Array, DType, ParseError, TensorType, bf16, bool_, suggest
+from tfc.dialects.core.types import number_kind
 from tfc.textir.syntax import Compound, Expression, Source
 
 MAX_INLINE = 16
@@ -30,9 +31,9 @@ def _spell_scalar(scalar: Any) -> str:
     if scalar.dtype.kind == "c":
         real, imag = _spell_scalar(scalar.real), _spell_scalar(scalar.imag)
         return f"{real}{'' if imag.startswith('-') else '+'}{imag}j"
-    if scalar.dtype.kind != "f":
+    if number_kind(scalar.dtype) != "f":
         return str(scalar).lower()
-    shortest = np.format_float_scientific(scalar)
+    shortest = f"{float(scalar):.4g}" if scalar.dtype == bf16.numpy else np.format_float_scientific(scalar)
     # The shortest digits are read through an f64, and rounding twice can move them.
     for text in (repr(float(shortest)), repr(float(scalar))):
         if scalar.dtype.type(float(text)).tobytes() == scalar.tobytes():

@@ -13,7 +13,7 @@ from tfc.dialects.core import NOWHERE, Array, CompileError, Function, Op, OpDef,
 from tfc.dialects.core.float_mode import in_default_float_mode
 from tfc.dialects.core.ir import map_attribute
 from tfc.dialects.core.sizes import substitute
-from tfc.dialects.core.types import MAX_ELEMENTS
+from tfc.dialects.core.types import MAX_ELEMENTS, number_kind
 from tfc.dialects.tensor.indexing import write_at
 from tfc.dialects.tensor.reductions import reduce_array
 
@@ -81,7 +81,7 @@ class Interpreter:
         if op.definition.evaluate is None:
             raise CompileError(f"{op.name} must be lowered before it can run", op.location)
         attrs = {name: map_attribute(attribute, self.size) for name, attribute in op.attrs.items()}
-        result = op.definition.evaluate(*operands, **attrs)
+        result = op.definition.compute(op, operands, attrs)
         results = result if len(op.results) > 1 else [result]
         return [found if value.is_list else np.asarray(found) for value, found in zip(op.results, results)]
 
@@ -119,7 +119,7 @@ def _points(interpreter: Interpreter, op: Op) -> list[Array]:
 
 def _products(values: list[Array]) -> Array:
     left, right = values[:2]
-    return np.asarray(left.astype(np.float64) * right if left.dtype.kind == "f" else left * right)
+    return np.asarray(left.astype(np.float64) * right if number_kind(left.dtype) == "f" else left * right)
 
 
 def _make(interpreter: Interpreter, op: Op, operands: list[Any]) -> Sequence[Any]:

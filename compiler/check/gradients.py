@@ -15,6 +15,7 @@ from tfc.check.rounding import Finding, Verdict, placed
 from tfc.check.runs import Endless, Lowerings, Outcome, WideRun, is_float
 from tfc.dialects import ad, tensor
 from tfc.dialects.core import Array, Module, Op, Region, RunError
+from tfc.dialects.core.types import float_limits
 
 STEPS = (1e-5, 1e-7, 1e-3)
 TOLERANCE = 1e-4
@@ -107,7 +108,7 @@ class _GradientRun(WideRun):
         claimed, size = float(np.sum(gradient * direction)), float(np.sum(abs(gradient * direction)))
         # Derivative rules hold constants that are rounded to the program's own types.
         types = {result.dtype for inner in op.regions[0].walk() for result in inner.results if result.dtype.is_float}
-        tolerance = max([TOLERANCE, *(8 * float(np.finfo(dtype.numpy).eps) for dtype in types)])
+        tolerance = max([TOLERANCE, *(8 * float(float_limits(dtype.numpy).eps) for dtype in types)])
         outer, self.magnitudes = self.magnitudes, [0]
         middle, decisions = self.value(op, operands)
         rounding = 1e-14 * (float(np.sum(abs(middle))) + float(max(self.magnitudes)))

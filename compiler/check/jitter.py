@@ -12,6 +12,7 @@ import numpy as np
 from tfc.check.runs import Outcome, WatchedRun, is_float
 from tfc.dialects import kernel, tensor
 from tfc.dialects.core import Array, Module, Op, Region, product
+from tfc.dialects.core.types import float_limits
 from tfc.dialects.tensor import functions
 from tfc.lowering import tuning
 from tfc.lowering.loops.analysis import loops_in
@@ -80,7 +81,7 @@ class JitteredRun(WatchedRun):
 
     def move(self, x: Array, magnitude: Array, chance: Any) -> Array:
         """x moved by between a half and the whole of `magnitude` epsilons, the way that `chance` says."""
-        info = np.finfo(x.dtype)
+        info = float_limits(x.dtype)
         reach = magnitude * float(info.eps) + float(info.smallest_subnormal)
         moved = x + self.direction * reach * np.where(chance < 0.5, chance - 1, chance)
         if self.seed % 2 and self.direction < 0:
@@ -103,11 +104,11 @@ class JitteredRun(WatchedRun):
 
         if how == "mul":
             magnitude = np.abs(np.nan_to_num(x, posinf=0, neginf=0), dtype=np.float64)
-            is_unstable = np.isinf(redo(1, math.inf)) | (redo(0, 1) < np.finfo(x.dtype).tiny)
+            is_unstable = np.isinf(redo(1, math.inf)) | (redo(0, 1) < float_limits(x.dtype).tiny)
         else:
             magnitude = redo(0, math.inf)
             is_unstable = np.isinf(magnitude)
-            if magnitude.max() > float(np.finfo(x.dtype).max) / HEADROOM:
+            if magnitude.max() > float(float_limits(x.dtype).max) / HEADROOM:
                 self.outcome.overflowing = self.outcome.overflowing or op
         moved = self.move(x, magnitude * _epsilons(op, self.terms(op, operands) / x.size), chance)
         # Where some order overflows or underflows on the way, any result may come.

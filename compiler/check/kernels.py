@@ -14,6 +14,7 @@ from tfc.check.rounding import Allowance, Finding, Verdict, placed
 from tfc.check.runs import Outcome, Run, outline, real_view
 from tfc.dialects import kernel
 from tfc.dialects.core import Array, Module, Op, RunError
+from tfc.dialects.core.types import number_kind
 from tfc.lowering.memory.ownership import own
 from tfc.lowering.schedule import group_kernels, unschedule
 
@@ -32,7 +33,8 @@ def compare_bits(subject: str, found: Outcome, alone: Outcome) -> Finding:
     def bits(outcome: Outcome) -> object:
         # Which NaN an op passes on is the CPU's choice.
         arrays = (
-            np.where(array != array, np.nan, array) if array.dtype.kind == "f" else array for array in outcome.arrays
+            np.where(array != array, np.nan, array) if number_kind(array.dtype) == "f" else array
+            for array in outcome.arrays
         )
         return outcome.error, [(array.shape, array.tobytes()) for array in arrays]
 

@@ -12,6 +12,7 @@ import numpy as np
 from tfc.check.jitter import GuidedRun, JitteredRun
 from tfc.check.runs import Outcome, Run, WatchedRun, WideRun, is_float
 from tfc.dialects.core import Array, Module, Op, Value
+from tfc.dialects.core.types import float_limits
 from tfc.driver.pipeline import REFERENCE, run_passes
 from tfc.lowering.complex import computes_complex
 
@@ -168,12 +169,12 @@ def _dependents(module: Module, entry: str, causes: set[Op]) -> set[int]:
 def _last_places(array: Array) -> Array | int:
     if not is_float(array):
         return 0
-    info, sizes = np.finfo(array.dtype), np.abs(np.nan_to_num(array, posinf=0, neginf=0), dtype=np.float64)
+    info, sizes = float_limits(array.dtype), np.abs(np.nan_to_num(array, posinf=0, neginf=0), dtype=np.float64)
     return np.asarray(4 * (float(info.eps) * sizes + float(info.smallest_subnormal)))
 
 
 def _is_near(found: Array, wanted: Array) -> bool:
     """Whether half the digits agree, so that no flipped decision matters."""
-    share = float(np.finfo(wanted.dtype).eps) ** 0.5 if is_float(wanted) else 0
+    share = float(float_limits(wanted.dtype).eps) ** 0.5 if is_float(wanted) else 0
     largest = float(np.abs(wanted[np.isfinite(wanted)]).max(initial=0))
     return bool((distance(found, wanted) <= share * largest).all())

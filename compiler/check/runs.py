@@ -28,7 +28,7 @@ from tfc.dialects.core import (
     Type,
     Value,
 )
-from tfc.dialects.core.types import map_sizes
+from tfc.dialects.core.types import map_sizes, number_kind
 from tfc.driver.pipeline import PASSES, REFERENCE, Pass
 
 
@@ -224,7 +224,7 @@ def real_view(array: Array) -> Array:
 
 
 def is_float(value: object) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.kind == "f"
+    return isinstance(value, np.ndarray) and number_kind(value.dtype) == "f"
 
 
 def _widen(value: Any) -> Any:

@@ -15,7 +15,7 @@ from typing import Any
 import click
 import numpy as np
 
-from tfc.dialects.core import ArgumentError, Array, type_of
+from tfc.dialects.core import ArgumentError, Array, bf16, type_of
 from tfc.driver.files import read_bytes, write_files
 
 ARRAY_SUFFIXES = (".npy", ".npz")
@@ -76,7 +76,9 @@ def _read_arrays(path: Path, name: str) -> dict[str, Array]:
     contents = io.BytesIO(read_bytes(path))
     try:
         loaded = np.load(contents, allow_pickle=False)
-        return {name: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+        arrays = {name: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+        # NumPy saves bfloat16 as pairs of raw bytes.
+        return {key: array.view(bf16.numpy) if array.dtype == "V2" else array for key, array in arrays.items()}
     except (*_DAMAGE, zipfile.BadZipFile, zlib.error, tokenize.TokenError) as error:
         reason = "it is not an array of numbers, and pickles are never read" if "pickle" in str(error) else error
         raise ArgumentError(f"cannot read {path}: {reason}") from None
@@ -97,6 +99,8 @@ def describe(name: str, array: Array) -> str:
 
 
 def save(path: Path, arrays: Mapping[str, Array]) -> None:
+    """These files have no name for bfloat16, so it is saved as float32."""
+    arrays = {name: x.astype(np.float32) if x.dtype == bf16.numpy else x for name, x in arrays.items()}
     contents = io.BytesIO()
     if path.suffix.lower() == ".npy":
         np.save(contents, next(iter(arrays.values())))

@@ -11,6 +11,7 @@ from tfc.backends.signature import Parameter
 from tfc.dialects.core import ArgumentError, Array
 from tfc.dialects.core.diagnostics import OWN_ARITHMETIC, has_own_arithmetic, kind_of
 from tfc.dialects.core.float_mode import in_default_float_mode
+from tfc.dialects.core.types import float_limits, number_kind
 
 _KINDS = {"f": "floats", "i": "integers", "u": "integers", "b": "bools", "c": "complex numbers", "U": "text"}
 
@@ -33,12 +34,12 @@ def convert(given: Any, parameter: Parameter, role: str = "argument") -> Array:
         array = as_array(given)
     except (TypeError, ValueError, RuntimeError, BufferError) as error:
         raise refuse(f"{kind_of(given)} that is not an array: {error}") from None
-    wanted, kind = parameter.dtype.numpy, array.dtype.kind
+    wanted, kind = parameter.dtype.numpy, number_kind(array.dtype)
     if kind == "O":
         is_huge = all(isinstance(item, int) for item in array.flat)
         raise refuse("integers that do not fit in 64 bits" if is_huge else f"{kind_of(given)}, not numbers")
     has_no_type = not array.size and isinstance(given, list | tuple)
-    if kind != wanted.kind and kind not in ("iuf" if wanted.kind == "c" else "iu") and not has_no_type:
+    if kind != parameter.dtype.kind and kind not in ("iuf" if wanted.kind == "c" else "iu") and not has_no_type:
         raise refuse(f"{_KINDS.get(kind, 'elements')} of the type {array.dtype}")
     if array.ndim != len(parameter.shape):
         raise refuse(f"the shape {list(array.shape)}" if array.ndim else "a scalar")
@@ -64,5 +65,5 @@ def as_array(given: Any) -> Array:
 def _limits(dtype: np.dtype[Any]) -> tuple[int, int]:
     if dtype.kind == "b":
         return 0, 1
-    limits = np.finfo(dtype) if dtype.kind in "fc" else np.iinfo(dtype)
+    limits = float_limits(dtype) if number_kind(dtype) in "fc" else np.iinfo(dtype)
     return int(limits.min), int(limits.max)

@@ -117,7 +117,8 @@ class _Fingerprint:
             case Function():
                 return item.name
             case np.ndarray():
-                return item.dtype.str, item.shape, hashlib.sha256(np.ascontiguousarray(item).data).hexdigest()
+                contents = np.ascontiguousarray(item).reshape(-1).view(np.uint8)
+                return item.dtype.str, item.shape, hashlib.sha256(contents.data).hexdigest()
         return item
 
     def number(self, value: Value | None) -> int:

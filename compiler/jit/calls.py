@@ -14,6 +14,7 @@ from tfc.backends.signature import Parameter
 from tfc.dialects import tensor
 from tfc.dialects.core import ArgumentError, Array, DType, TensorType, parse_type, suggest, type_of
 from tfc.dialects.core.diagnostics import OWN_ARITHMETIC, has_own_arithmetic, kind_of
+from tfc.dialects.core.types import number_kind
 from tfc.driver.arguments import as_array, convert
 from tfc.frontends.python import trees
 from tfc.frontends.python.context import here, user_operation
@@ -147,7 +148,7 @@ def static_key(value: Any) -> object:
 def _conformed(leaf: Any, parameter: Parameter) -> Tracer:
     if not isinstance(leaf, Tracer):
         return traced(convert(leaf, parameter))
-    if leaf.ndim != len(parameter.shape) or (leaf.dtype.kind == "f" and not parameter.dtype.is_inexact):
+    if leaf.ndim != len(parameter.shape) or (number_kind(leaf.dtype) == "f" and not parameter.dtype.is_inexact):
         raise ArgumentError(
             f"the argument '{parameter.name}' must be {parameter.type}; found {leaf.value.type}", here()
         )

@@ -229,7 +229,7 @@ class Builder:
             return None
         try:
             with np.errstate(all="ignore"):
-                return self.constant(op.definition.evaluate(*arrays, **op.attrs), type.dtype)
+                return self.constant(op.definition.compute(op, arrays, op.attrs), type.dtype)
         except RunError:
             return None  # The failure belongs to run time, if the op runs at all.
 

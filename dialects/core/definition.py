@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
+
 from tfc.dialects.core.attributes import REQUIRED, Kind
 from tfc.dialects.core.diagnostics import VerifyError, suggest
 from tfc.dialects.core.ir import REGISTRY, Attrs, Module, Op, Region, Value
 from tfc.dialects.core.questions import Batching, Link, by_index_map, linear_in
 from tfc.dialects.core.sizes import Poly, Shape, Size, is_nonnegative, is_spelt, symbols
-from tfc.dialects.core.types import ListType, TensorType, Type
+from tfc.dialects.core.types import ListType, TensorType, Type, bf16, f32
 
 if TYPE_CHECKING:
     from tfc.dialects.core.builder import Builder
@@ -184,6 +186,8 @@ class OpDef:
     """Whether its result, an integer scalar, is evidently not negative."""
     has_effects: bool = False
     is_constant: bool = False
+    copies_bits: bool = False
+    """It does no arithmetic on its operands' elements, although it has no index map."""
     is_unique: bool = False
     """Two equal ops are kept apart, since each is about to be written in place."""
     consumes: bool = False
@@ -209,6 +213,22 @@ class OpDef:
     @property
     def has_derivative(self) -> bool:
         return bool(self.vjp or self.jvp)
+
+    def compute(self, op: Op, operands: Sequence[Any], attrs: Attrs) -> Any:
+        """Calls `evaluate`. Much of NumPy lacks bf16, so arithmetic on that is done in f32 and rounded."""
+        assert self.evaluate
+        values = (*op.operands, *op.results)
+        if (
+            self.locate
+            or self.copies_bits
+            or all(x.dtype is not bf16 for x in values)
+            or any(x.is_list for x in values)
+        ):
+            return self.evaluate(*operands, **attrs)
+        found = self.evaluate(*(x.astype(f32.numpy) if x.dtype == bf16.numpy else x for x in operands), **attrs)
+        pairs = zip(op.results, found if len(op.results) > 1 else [found])
+        rounded = [np.asarray(array).astype(bf16.numpy) if result.dtype is bf16 else array for result, array in pairs]
+        return rounded[0] if len(rounded) == 1 else rounded
 
     def normalise(self, attrs: Attrs) -> Attrs:
         """Checks the attributes, and fills in the defaults."""

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
@@ -18,6 +19,18 @@ Array: TypeAlias = npt.NDArray[Any]
 
 MAX_RANK = 16
 MAX_ELEMENTS = 2**56
+
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+
+
+def number_kind(dtype: np.dtype[Any]) -> str:
+    """NumPy's letter for the kind of a type, but "f" for bfloat16, which NumPy takes for raw bytes."""
+    return "f" if dtype == BFLOAT16 else dtype.kind
+
+
+def float_limits(dtype: np.dtype[Any]) -> Any:
+    """`np.finfo`, for bfloat16 too."""
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
 class DType(enum.Enum):
@@ -35,13 +48,15 @@ class DType(enum.Enum):
     bool_ = "bool"
     c64 = "complex64"
     c128 = "complex128"
+    bf16 = "bfloat16"
 
     def __init__(self, numpy_name: str) -> None:
         self.numpy: np.dtype[Any] = np.dtype(numpy_name)
         self.bytes = self.numpy.itemsize
         self.bits = 8 * self.bytes
-        self.kind: str = self.numpy.kind
+        self.kind = number_kind(self.numpy)
         self.is_float = self.kind == "f"
+        self.is_half = self.is_float and self.bits == 16
         self.is_complex = self.kind == "c"
         self.is_inexact = self.kind in "fc"
         self.is_integer = self.kind in "iu"
@@ -72,7 +87,7 @@ class DType(enum.Enum):
 
 
 DTYPES = {str(dtype): dtype for dtype in DType}
-f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, bool_, c64, c128 = DType
+f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, bool_, c64, c128, bf16 = DType
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,6 +37,7 @@ unique = OpDef(
     "x itself, in memory that nothing else holds; it is copied if it is shared",
     lambda typing: typing.tensor(0),
     evaluate=lambda x: x,
+    copies_bits=True,
     can_fail=always,
     is_unique=True,
     consumes=True,
@@ -46,6 +47,7 @@ share = OpDef(
     "x again, with a reference of its own, for a use that consumes it and is not the last",
     _held_types,
     evaluate=lambda x: x,
+    copies_bits=True,
     is_unique=True,
 )
 release = OpDef(
@@ -54,5 +56,6 @@ release = OpDef(
     lambda typing: _held_types(typing)[:0],
     at_least(1),
     evaluate=lambda *values: None,
+    copies_bits=True,
     is_unique=True,
 )

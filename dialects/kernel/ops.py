@@ -66,6 +66,7 @@ load: OpDef = OpDef(
     lambda typing: TensorType(typing.tensor(0).dtype),
     attributes={"at": SIZE},
     evaluate=_load,
+    copies_bits=True,
     fold=_fold_load,
     can_fail=always,  # Only the checks before it keep it in range, so it must not move ahead of them.
 )
@@ -98,6 +99,7 @@ load_padded: OpDef = OpDef(
     2,
     {"at": SIZE, "index": SIZES, "sizes": SIZES},
     evaluate=_load_padded,
+    copies_bits=True,
     fold=_fold_padded,
     can_fail=always,
 )
@@ -120,6 +122,7 @@ load_packed = OpDef(
     _packed_rule,
     attributes={"at": SIZE, "columns": SIZE},
     evaluate=_load_packed,
+    copies_bits=True,
     can_fail=always,
 )
 
@@ -154,6 +157,7 @@ store: OpDef = OpDef(
     2,
     {"at": SIZE, **IN_PLACE},
     evaluate=_store,
+    copies_bits=True,
     fold=_fold_store,
     consumes=True,
     can_fail=always,
@@ -250,6 +254,7 @@ view: OpDef = OpDef(
     _view_rule,
     attributes={"at": SIZE.optional(0), "shape": SIZES},
     evaluate=_view,
+    copies_bits=True,
     fold=_fold_view,
     consumes=True,
     can_fail=always,

@@ -11,7 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfc.dialects import scans, scf, sorting, tensor
-from tfc.dialects.core import DType, Shape, Size, Value, f16, f32, f64, i32, product, u16, u32, u64
+from tfc.dialects.core import DType, Shape, Size, Value, f32, f64, i32, product, u16, u32, u64
+from tfc.dialects.core.types import float_limits
 from tfc.dialects.nn.exponentials import softmax
 
 MULTIPLIERS = 0xD2511F53, 0xCD9E8D57
@@ -68,13 +69,13 @@ def _uniforms(words: Sequence[Value], dtype: DType) -> list[Value]:
     unsigned = UNSIGNED[dtype.bits]
     if dtype is f64:
         words = [join_words(low, high) for high, low in zip(words[::2], words[1::2])]
-    fraction, one = 2 ** np.finfo(dtype.numpy).nmant - 1, int(np.ones((), dtype.numpy).view(unsigned.numpy))
+    fraction, one = 2 ** float_limits(dtype.numpy).nmant - 1, int(np.ones((), dtype.numpy).view(unsigned.numpy))
     return [tensor.bitcast(tensor.cast(word, dtype=unsigned) & fraction | one, dtype=dtype) - 1 for word in words]
 
 
 def _normals(words: Sequence[Value], dtype: DType) -> list[Value]:
     """The Box-Muller transform, in f32 at least."""
-    uniforms, normals = _uniforms(words, f32 if dtype is f16 else dtype), []
+    uniforms, normals = _uniforms(words, f32 if dtype.is_half else dtype), []
     for first, second in zip(uniforms[::2], uniforms[1::2]):
         radius, angle = tensor.sqrt(-2 * tensor.log(tensor.maximum(first, 1e-7))), second * math.tau
         normals += [tensor.sin(angle) * radius, tensor.cos(angle) * radius]

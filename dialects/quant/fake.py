@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from tfc.dialects import ad, tensor
 from tfc.dialects.core import (
     Value,
 )
+from tfc.dialects.core.types import float_limits
 
 
 class Grid:
@@ -38,7 +37,7 @@ def round_to_range(
     x: Value, low: Value, high: Value, levels: tuple[int, int], clips: bool, rounds_half_up: bool
 ) -> Value:
     """Rounds to multiples of the least step at which the integers between `levels` cover the range."""
-    (first, last), largest = levels, float(np.finfo(x.dtype.numpy).max)
+    (first, last), largest = levels, float(float_limits(x.dtype.numpy).max)
     from_low, from_high = (tensor.select(n * end > 0, n / end, largest) for n, end in ((first, low), (last, high)))
     low_binds = from_low < from_high
     scale, step = tensor.minimum(from_low, from_high), tensor.select(low_binds, low / first, high / last)

@@ -19,7 +19,7 @@ def _rule(typing: Typing) -> list[TensorType]:
 
 
 def _order(x: Array) -> Array:
-    return np.argsort(x.astype(np.float32) if x.dtype.kind == "V" else x, kind="stable").astype(np.int64)
+    return np.argsort(x, kind="stable").astype(np.int64)
 
 
 def _evaluate(x: Array) -> tuple[Array, Array]:

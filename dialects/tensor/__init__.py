@@ -37,7 +37,7 @@ from tfc.dialects.tensor.arithmetic import (
     xor,
 )
 from tfc.dialects.tensor.basics import arange, assert_, assertion, constant, expect, expect_shape, iota, size
-from tfc.dialects.tensor.complex_numbers import angle, complex, conj, from_pairs, imag, real, to_pairs
+from tfc.dialects.tensor.complex_numbers import angle, complex, conj, conjugate, from_pairs, imag, real, to_pairs
 from tfc.dialects.tensor.contraction import contract, labels, matmul
 from tfc.dialects.tensor.derived import (
     along_rows,
@@ -179,6 +179,7 @@ __all__ = [
     "compute_size",
     "concat",
     "conj",
+    "conjugate",
     "constant",
     "contract",
     "cos",

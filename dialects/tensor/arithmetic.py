@@ -363,6 +363,7 @@ bitcast = Elementwise(
     _bitcast_rule,
     attributes={"dtype": DTYPE},
     evaluate=lambda x, dtype: x.view(dtype.numpy),
+    copies_bits=True,
     fold=_fold_conversion,
     partials=[None],
 )

@@ -80,6 +80,11 @@ from_pairs: OpDef = OpDef(
 )
 
 
+def conjugate(x: Value) -> Value:
+    """For any element type: a real number is its own conjugate."""
+    return conj(x) if x.dtype.is_complex else x
+
+
 def angle(z: Value) -> Value:
     """From -pi to pi, against the positive real axis."""
     return functions.atan2(imag(z), real(z))

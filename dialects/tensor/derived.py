@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfc.dialects.core import Builder, DType, OpDef, Operand, Size, Value, f16, f32, i64, product
+from tfc.dialects.core import Builder, DType, OpDef, Operand, Size, Value, f32, i64, product
 from tfc.dialects.tensor import arithmetic, basics, indexing, layout, reductions, shapes
 
 
 def mean(x: Value, axes: Sequence[int]) -> Value:
     """NaN over nothing. The mean of integers rounds towards zero, and is 0 over nothing."""
     count = x.builder.size(product(x.shape[axis] for axis in axes))
-    wide = f32 if x.dtype is f16 else i64 if x.dtype.is_integer and x.dtype.bits < 64 else x.dtype
+    wide = f32 if x.dtype.is_half else i64 if x.dtype.is_integer and x.dtype.bits < 64 else x.dtype
     total = reductions.reduce_sum(arithmetic.cast(x, dtype=wide), axes=axes)
     divisor = count if wide.is_inexact else arithmetic.maximum(count, 1)
     return arithmetic.cast(total / arithmetic.cast(divisor, dtype=wide), dtype=x.dtype)

@@ -19,6 +19,7 @@ from tfc.dialects.core import (
     TensorType,
     Typing,
     Value,
+    bf16,
     bool_,
     lanewise,
     linear_in,
@@ -47,6 +48,8 @@ def identity(combine: str, dtype: DType) -> Any:
 
 def reduce_array(combine: str, x: Array, axes: Sequence[int]) -> Array:
     """The reference sums floats in f64, so that its own rounding does not count against a backend."""
+    if x.dtype == bf16.numpy:
+        return reduce_array(combine, x.astype(np.float32), axes).astype(x.dtype)
     if x.dtype.kind == "c" and combine == "add":
         parts = [reduce_array(combine, part, axes) for part in (x.real, x.imag)]
         return np.stack(parts, -1).view(x.dtype)[..., 0]

@@ -12,6 +12,7 @@ from tfc.dialects import tensor
 from tfc.dialects.core import DType, Poly, Shape, Size, Value, as_size, bool_, i64
 from tfc.dialects.core.diagnostics import OWN_ARITHMETIC, has_own_arithmetic, kind_of
 from tfc.dialects.core.sizes import is_spelt
+from tfc.dialects.core.types import number_kind
 from tfc.frontends.python import integers, trees
 from tfc.frontends.python.context import current, refuse
 from tfc.frontends.python.tracer import Tracer, is_weak
@@ -38,14 +39,14 @@ def as_array(x: Any, dtype: Any = None) -> Any:
     if has_own_arithmetic(x):
         raise refuse(f"found {kind_of(x)}, {OWN_ARITHMETIC}")
     try:
-        is_number = isinstance(x, int | float) or np.asarray(x).dtype.kind in "biufc"
+        is_number = isinstance(x, int | float) or number_kind(np.asarray(x).dtype) in "biufc"
         if is_number and dtype is not None and np.iscomplexobj(x):
             _keep_imaginary(_element_type(dtype))
         with np.errstate(all="ignore"):
             array = np.asarray(x, dtype.numpy if isinstance(dtype, DType) else dtype) if is_number else None
     except (OverflowError, ValueError) as error:
         raise refuse(f"this {type(x).__name__} cannot be made an array: {error}") from None
-    if array is None or array.dtype.kind not in "biufc":
+    if array is None or number_kind(array.dtype) not in "biufc":
         found = f"an array of {x.dtype}" if hasattr(x, "dtype") else f"the {type(x).__name__} {x!r:.60}"
         raise refuse(f"expected numbers or bools, found {found}")
     return array
@@ -84,7 +85,7 @@ def stand_in(x: Any) -> Any:
     """What `np.result_type` treats as it would treat `x`."""
     if not isinstance(x, Tracer):
         return x
-    return _PYTHON_ZEROS[x.dtype.kind] if x.weak else x.dtype
+    return _PYTHON_ZEROS[number_kind(x.dtype)] if x.weak else x.dtype
 
 
 def common_dtype(*operands: Any) -> np.dtype[Any]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from tfc.dialects import tensor
 from tfc.dialects.core import Array, Size, TraceError, Value, i64
+from tfc.dialects.core.types import number_kind
 from tfc.frontends.python import dispatch, integers, rounding
 from tfc.frontends.python.context import active, current, refuse, scipy_complaint, user_operation
 
@@ -110,7 +111,7 @@ def _method(function: Any) -> Callable[..., Any]:
 
 def _rounding(function: Callable[..., Any]) -> Callable[[Tracer], Tracer]:
     def to_integer(x: Tracer) -> Tracer:
-        whole: Tracer = function(x) if x.dtype.kind == "f" else x
+        whole: Tracer = function(x) if number_kind(x.dtype) == "f" else x
         return whole.astype(int) if x.ndim else python_int(whole)
 
     return to_integer

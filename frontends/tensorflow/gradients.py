@@ -63,14 +63,15 @@ class CustomGradients:
         before = dict(run.state.store)
 
         def backward(*cotangents: Value) -> list[Value]:
-            known = dict(zip(outputs, cotangents))
+            """TensorFlow's complex gradients are the conjugates of tfc's."""
+            known = dict(zip(outputs, map(tensor.conjugate, cotangents)))
             ports = [Port(node.name, output) for output in range(count)]
             found = rule([known.get(port) or _zeros(self._recover(run, port)) for port in ports])
             if any(run.state.store.get(key) is not item for key, item in before.items()):
                 raise LoadError("that rule assigns to a variable or draws random numbers")
             if not all(isinstance(found.get(at), Value) for at in inputs):
                 raise LoadError("that rule does not give a tensor for each input")
-            return [found[at] for at in inputs]
+            return [tensor.conjugate(found[at]) for at in inputs]
 
         if not inputs:
             return [*map(ad.stop, outputs.values())]

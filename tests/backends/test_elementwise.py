@@ -8,7 +8,7 @@ from support.lanes import TARGETS, Loops, edge_values, same_bits
 
 from tfc.backends.llvm.emit import elementwise
 from tfc.dialects import tensor
-from tfc.dialects.core import DType, bool_, f16, f32, f64
+from tfc.dialects.core import Builder, DType, bf16, bool_, f16, f32, f64, type_of
 
 each_target = pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.isa.name)
 OPS = [op for op in vars(tensor).values() if isinstance(op, tensor.Elementwise)]
@@ -27,13 +27,20 @@ def signatures(dtype):
             yield from ((op, (dtype,), other) for other in REAL_TYPES)
         elif op is tensor.bitcast:
             yield from ((op, (dtype,), to) for to in REAL_TYPES if to.bits == dtype.bits and bool_ not in (to, dtype))
-        elif dtype.numpy.kind in op.kinds and not (dtype.is_float and op in APPROXIMATE):
+        elif dtype.kind in op.kinds and not (dtype.is_float and op in APPROXIMATE):
             yield op, (dtype,) * len(op.partials), bool_ if op in elementwise.COMPARISONS else dtype
+
+
+def reference(op, operands, result_dtype):
+    builder = Builder(fold=False)
+    values = [builder.argument(type_of(x)) for x in operands]
+    made = op(*values, **dict.fromkeys(op.attributes, result_dtype)).op
+    return op.compute(made, operands, made.attrs)
 
 
 def is_defined(op, operands):
     last = operands[-1]
-    if last.dtype.kind != "f" and op in DIVISIONS:
+    if last.dtype.kind in "iu" and op in DIVISIONS:
         return last != 0
     return last >= 0 if op is tensor.pow_ else np.ones(len(last), bool)
 
@@ -55,23 +62,23 @@ def test_every_op_on_every_pair_of_edge_values(target, dtype):
         found = loops.run(case, *operands)[defined]
         operands = [operand[defined] for operand in operands]
         with np.errstate(all="ignore"):
-            expected = op.evaluate(*operands, **dict.fromkeys(op.attributes, result_dtype))
+            expected = reference(op, operands, result_dtype)
         wrong = ~same_bits(found, expected)
         assert not wrong.any(), (case, [x[wrong] for x in operands], found[wrong], expected[wrong])
 
 
 @each_target
-@pytest.mark.parametrize("wide", [f32, f64], ids=str)
-def test_every_half_and_every_tie_between_two(target, wide):
-    up, down = (8, tensor.cast, (f16,), wide), (8, tensor.cast, (wide,), f16)
+@pytest.mark.parametrize(("half", "wide"), [(f16, f32), (f16, f64), (bf16, f32), (bf16, f64)], ids=str)
+def test_every_half_and_every_tie_between_two(target, half, wide):
+    up, down = (8, tensor.cast, (half,), wide), (8, tensor.cast, (wide,), half)
     loops = Loops(target, [up, down])
-    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    halves = np.arange(2**16, dtype=np.uint16).view(half.numpy)
     with np.errstate(all="ignore"):
         numbers = halves.astype(wide.numpy)
         ties = (numbers[:-1] + numbers[1:]) / 2
         near = np.concatenate([numbers, ties, np.nextafter(ties, np.inf), np.nextafter(ties, -np.inf)])
         assert same_bits(loops.run(up, halves), numbers).all()
-        assert same_bits(loops.run(down, near), near.astype(np.float16)).all()
+        assert same_bits(loops.run(down, near), near.astype(half.numpy)).all()
 
 
 def test_any_byte_but_zero_is_true():

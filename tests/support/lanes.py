@@ -9,6 +9,7 @@ from tfc.backends.llvm.code import Code, Unit, vector
 from tfc.backends.llvm.emit import elementwise
 from tfc.backends.llvm.target import AVX2, AVX512, NEON, SSE2, Target
 from tfc.dialects.core import DType
+from tfc.dialects.core.types import float_limits
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
@@ -76,7 +77,7 @@ def edge_values(dtype):
         low, high = np.iinfo(dtype.numpy).min, np.iinfo(dtype.numpy).max
         near = [0, 1, -1, 2, -2, 3, 7, -7, 100, dtype.bits - 1, dtype.bits, 2049, 65519, 65520, 2**24 + 1, 2**53 + 1]
         return np.array([n for n in [*near, low, low + 1, high - 1, high] if low <= n <= high], dtype.numpy)
-    info = np.finfo(dtype.numpy)
+    info = float_limits(dtype.numpy)
     sizes = [0, 0.3, 0.5, 1, 1.5, 2, 2.5, 3, 7, 127.5, 128, 255.9, 256, 1e3, 65504, 65519.99, 65520, np.inf, np.nan]
     sizes += [info.smallest_subnormal, info.tiny, info.max, 1 - info.epsneg, 1 + info.eps, 1 / info.eps - 0.5]
     sizes += [2.0**31, 2.0**32, 2.0**63, 2.0**64, 1 + 2.0**-11 + 2.0**-40, 2.0**-25, 2.0**-25 + 2.0**-70]

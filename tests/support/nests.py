@@ -1,6 +1,6 @@
 """Random nests of loops over the elements of three matrices, with every kind of dependence between their trips.
 
-    python tests/support/nests.py FIRST_SEED COUNT      is the long mode
+python tests/support/nests.py FIRST_SEED COUNT      is the long mode
 """
 
 import random
@@ -61,8 +61,12 @@ class Nest:
 
         if roll < 0.15 and may_nest:
             then, otherwise = self.statement(depth, roll < 0.03), self.statement(depth, False)
-            test = self.random.choice([lambda s, at: term(s, at) > 0.1, lambda s, at: at[0] == 1, lambda s, at: at[-1] > 2])
-            return lambda s, at: tfc.cond(test(s, at), lambda: then(s, at), lambda: otherwise(s, at) if roll < 0.08 else s)
+            test = self.random.choice(
+                [lambda s, at: term(s, at) > 0.1, lambda s, at: at[0] == 1, lambda s, at: at[-1] > 2]
+            )
+            return lambda s, at: tfc.cond(
+                test(s, at), lambda: then(s, at), lambda: otherwise(s, at) if roll < 0.08 else s
+            )
         if roll < 0.3:
             return lambda state, at: (*state[:3], state[3] + term(state, at))
         if roll < 0.4:
@@ -80,7 +84,11 @@ class Nest:
 
     def loop(self, depth):
         pick, is_plain = self.random.choice, not depth or self.random.random() < 0.7
-        start = pick([lambda n, at: 1] * 6 + [lambda n, at: 0]) if is_plain else pick([lambda n, at: 1, lambda n, at: at[-1] + 1])
+        start = (
+            pick([lambda n, at: 1] * 6 + [lambda n, at: 0])
+            if is_plain
+            else pick([lambda n, at: 1, lambda n, at: at[-1] + 1])
+        )
         stop = (lambda n, at: n - 1) if is_plain else pick([lambda n, at: at[-1], lambda n, at: n - 1, lambda n, at: 3])
         is_reversed = self.random.random() < 0.15
         statements = [self.statement(depth + 1) for _ in range(pick([1, 1, 1, 2, 2, 3]))]

@@ -7,6 +7,7 @@ from support.irfiles import PROGRAMS
 import tfc
 from tfc.dialects import func, scf, tensor
 from tfc.dialects.core import DTYPES, REGISTRY, UNKNOWN, Builder, Location, Module, TensorType, attributes, f32, i64
+from tfc.dialects.core.types import float_limits
 from tfc.driver import pipeline
 
 ODD_NAMES = ["a/b:0", "a_b_0", "", "0", 'quote"\\', "new\nline", "é\u2028", "// x", "func", "\ud800"]
@@ -35,7 +36,7 @@ def test_constants_keep_every_bit(dtype):
     bits = random.integers(0, 2 if dtype.numpy.kind == "b" else 256, 640 * dtype.bytes, np.uint8).view(dtype.numpy)
     arrays = [bits, bits.reshape(32, 20).T, *bits.reshape(-1, 2, 8), bits[:1].reshape(()), bits[:0].reshape(3, 0, 2)]
     if dtype.is_float:
-        limits = np.finfo(dtype.numpy)
+        limits = float_limits(dtype.numpy)
         special = np.array([np.inf, np.nan, 0, limits.max, limits.smallest_subnormal], dtype.numpy)
         payloads = (special[:2].view(f"u{dtype.bytes}") + 1).view(dtype.numpy)
         arrays += [special, -special, payloads]

@@ -13,7 +13,8 @@ from tfc.backends.llvm.code import Code, Reg, literal
 from tfc.backends.llvm.math import exact, exponential, half, integers, logarithm, trigonometry
 from tfc.backends.llvm.math.real import Real, library, multiply_add
 from tfc.dialects import tensor
-from tfc.dialects.core import Array, DType, OpDef, bool_, f16, f64
+from tfc.dialects.core import Array, DType, OpDef, bf16, bool_, f32, f64
+from tfc.dialects.core.types import float_limits
 
 __all__ = [
     "emit_elementwise",
@@ -105,26 +106,26 @@ INTEGER_OPS: dict[OpDef, Callable[..., Reg]] = {
 
 
 def register_type(dtype: DType) -> str:
-    """An f16 is held as the f32 of the same value."""
+    """An f16 or a bf16 is held as the f32 of the same value."""
     if dtype.is_float:
         return "double" if dtype is f64 else "float"
     return "i1" if dtype is bool_ else f"i{dtype.bits}"
 
 
 def memory_type(dtype: DType) -> str:
-    return f"i{dtype.bits}" if dtype in (f16, bool_) else register_type(dtype)
+    return f"i{dtype.bits}" if dtype.is_half or dtype is bool_ else register_type(dtype)
 
 
 def from_memory(code: Code, stored: Reg, dtype: DType) -> Reg:
     if dtype is bool_:
         return code.compare("ne", stored, 0)
-    return half.widen(code, stored) if dtype is f16 else stored
+    return half.widen(code, stored, dtype) if dtype.is_half else stored
 
 
 def to_memory(code: Code, value: Reg, dtype: DType) -> Reg:
     if dtype is bool_:
         return code.convert("zext", value, "i8")
-    return half.narrow(code, value) if dtype is f16 else value
+    return half.narrow(code, value, dtype) if dtype.is_half else value
 
 
 def scalar_constant(array: Array) -> Reg:
@@ -132,7 +133,7 @@ def scalar_constant(array: Array) -> Reg:
     if not dtype.is_float or dtype is f64 or not np.isnan(array):
         return literal(register_type(dtype), array.item())
     # LLVM spells a float as a double, and converting a NaN to one could change its bits.
-    bits, fraction_bits = int(array.view(f"u{dtype.bytes}")), np.finfo(array.dtype).nmant
+    bits, fraction_bits = int(array.view(f"u{dtype.bytes}")), float_limits(array.dtype).nmant
     wide = (bits >> dtype.bits - 1) << 63 | 0x7FF << 52 | bits % (1 << fraction_bits) << 52 - fraction_bits
     return Reg("float", "0x" + struct.pack(">Q", wide).hex())
 
@@ -147,16 +148,18 @@ def emit_elementwise(code: Code, definition: OpDef, operands: Sequence[Reg], dty
         stored = code.convert("bitcast", to_memory(code, operands[0], dtype), memory_type(result_dtype))
         return from_memory(code, stored, result_dtype)
     if definition in COMPARISONS:
-        return code.compare(COMPARISONS[definition]["fiu".find(dtype.numpy.kind)], *operands)
+        return code.compare(COMPARISONS[definition]["fiu".find(dtype.kind)], *operands)
     if not dtype.is_float:
         return INTEGER_OPS[definition](code, dtype.is_signed, *operands)
     if definition is tensor.floordiv:
-        return exact.floor(Real(code, emit_elementwise(code, tensor.div, operands, dtype, dtype))).reg
+        working = f32 if dtype is bf16 else dtype
+        quotient = emit_elementwise(code, tensor.div, operands, working, working)
+        return _cast(code, exact.floor(Real(code, quotient)).reg, working, dtype)
     reals = [Real(code, operand) for operand in operands]
     if definition in UNROUNDED_OPS:
         return UNROUNDED_OPS[definition](*reals).reg
     result = ROUNDED_OPS[definition](*reals).reg
-    return half.round_to_half(code, result) if dtype is f16 else result
+    return half.round_to_half(code, result, dtype) if dtype.is_half else result
 
 
 def _cast(code: Code, x: Reg, source: DType, target: DType) -> Reg:
@@ -172,7 +175,7 @@ def _cast(code: Code, x: Reg, source: DType, target: DType) -> Reg:
         return code.convert("trunc" if target.bits < source.bits else widen, x, element)
     if not source.is_float:
         x = code.convert("sitofp" if source.is_signed else "uitofp", x, element)
-    return half.round_to_half(code, x) if target is f16 else Real(code, x).to(element).reg
+    return half.round_to_half(code, x, target) if target.is_half else Real(code, x).to(element).reg
 
 
 def _saturate(x: Real, dtype: DType) -> Reg:

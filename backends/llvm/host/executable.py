@@ -165,7 +165,7 @@ class _Context:
                 self.manifest.signature.check_sizes(arrays)  # It words the error as the reference does.
             if answer != Status.INTERRUPTED:
                 raise self.failure(answer)
-        return [np.asarray(_Loan(self, index)) if copy is None else copy for index, copy in enumerate(answer)]
+        return [_Loan(self, index).array() if copy is None else copy for index, copy in enumerate(answer)]
 
     def take_back(self) -> None:
         while self.returned:
@@ -178,7 +178,7 @@ class _Context:
     def read(self, variable: Parameter) -> Array:
         tensor = np.zeros(TENSOR_WORDS, np.int64)
         self.access("get_variable", variable.name, tensor)
-        return np.array(_View(tensor, variable))
+        return _View(tensor, variable).array().copy()
 
     def share(self, values: Mapping[str, Array]) -> None:
         """Holding on to the arrays keeps them alive for as long as this context reads them."""
@@ -206,6 +206,12 @@ class _View:
     def __init__(self, tensor: Array, parameter: Parameter) -> None:
         data, *shape = tensor[: 1 + len(parameter.shape)].tolist()
         self.__array_interface__ = {"data": (data, False), "shape": tuple(shape), "typestr": parameter.dtype.numpy.str}
+        self.dtype = parameter.dtype.numpy
+
+    def array(self) -> Array:
+        """The interface cannot name bfloat16."""
+        array = np.asarray(self)
+        return array if array.dtype == self.dtype else array.view(self.dtype)
 
 
 class _Loan(_View):

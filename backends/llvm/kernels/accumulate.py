@@ -10,7 +10,7 @@ import numpy as np
 from tfc.backends.llvm.code import Code, Reg
 from tfc.backends.llvm.emit.elementwise import emit_elementwise, multiply_add, scalar_constant
 from tfc.dialects import kernel, tensor
-from tfc.dialects.core import DType, f16, f32, f64
+from tfc.dialects.core import DType, f32, f64
 from tfc.dialects.kernel import Store
 
 OPS = {"add": tensor.add, kernel.DOT: tensor.add, "mul": tensor.mul, "max": tensor.maximum, "min": tensor.minimum}
@@ -28,7 +28,7 @@ class Accumulator:
 
     @staticmethod
     def of(store: Store, is_short: bool) -> Accumulator:
-        short = Accumulator(store, f32 if store.result.dtype is f16 else store.result.dtype)
+        short = Accumulator(store, f32 if store.result.dtype.is_half else store.result.dtype)
         return Accumulator(store, f64) if short.is_sum and short.dtype is f32 and not is_short else short
 
     @property

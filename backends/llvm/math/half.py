@@ -1,10 +1,11 @@
-"""Conversions between f32 and the bits of an f16. LLVM's own would call helpers that libc does not have."""
+"""Conversions between f32 and the bits of an f16 or a bf16. LLVM's own would call helpers that libc lacks."""
 
 from __future__ import annotations
 
 from tfc.backends.llvm.code import Code, Reg
 from tfc.backends.llvm.math.real import Real, subroutine
 from tfc.backends.llvm.target import SSE2
+from tfc.dialects.core import DType, bf16
 
 DROPPED_BITS = 13
 REBIAS = (127 - 15) << 23
@@ -16,32 +17,48 @@ def _lacks_instructions(code: Code) -> bool:
     return code.unit.target.isa is SSE2 and not code.unit.target.has("f16c")
 
 
-def widen(code: Code, bits: Reg) -> Reg:
+def widen(code: Code, bits: Reg, dtype: DType) -> Reg:
+    if dtype is bf16:
+        return code.convert("bitcast", code.binary("shl", code.convert("zext", bits, "i32"), 16), "float")
     if _lacks_instructions(code):
         return subroutine(code, "widen", _widen, bits)
     return code.convert("fpext", code.convert("bitcast", bits, "half"), "float")
 
 
-def narrow(code: Code, value: Reg) -> Reg:
-    """The bits of the f16 nearest to an f32."""
+def narrow(code: Code, value: Reg, dtype: DType) -> Reg:
+    """The bits of the number of that type which is nearest to an f32."""
+    if dtype is bf16:
+        return _upper_half(code, value)
     if _lacks_instructions(code):
         return subroutine(code, "narrow", _narrow, value)
     return code.convert("bitcast", code.convert("fptrunc", value, "half"), "i16")
 
 
-def round_to_half(code: Code, value: Reg) -> Reg:
-    """The f16 nearest to an f32 or f64, as an f32."""
+def round_to_half(code: Code, value: Reg, dtype: DType) -> Reg:
+    """The number of that type which is nearest to an f32 or f64, as an f32."""
     if value.element == "double":
         value = subroutine(code, "round_to_odd", _round_to_odd, value)
-    return widen(code, narrow(code, value))
+    return widen(code, narrow(code, value, dtype), dtype)
+
+
+def _upper_half(code: Code, value: Reg) -> Reg:
+    """A bf16 is the upper half of an f32. The instructions that convert to one flush subnormals."""
+    x = Real(code, value)
+    upper = code.binary("lshr", x.bits(), 16)
+    nudged = code.binary("add", code.binary("add", x.bits(), code.binary("and", upper, 1)), 0x7FFF)
+    has_payload = code.compare("ne", code.binary("and", upper, 0x7F), 0)
+    nan = code.select(has_payload, upper, code.binary("or", upper, 0x40))
+    return code.convert("trunc", code.select(x.compare("uno", 0), nan, code.binary("lshr", nudged, 16)), "i16")
 
 
 def _round_to_odd(code: Code, value: Reg) -> Reg:
     """An inexact f32 gets an odd last bit, so that rounding it again gives what rounding once would."""
-    dropped = (1 << 29) - 1
-    bits = Real(code, value).bits()
-    sticky = code.binary("or", bits, code.binary("add", code.binary("and", bits, dropped), dropped))
-    return Real(code, value).from_bits(code.binary("and", sticky, ~dropped)).to("float").reg
+    exact = Real(code, value)
+    nearest = exact.to("float")
+    back = nearest.to("double")
+    truncated = code.binary("sub", nearest.bits(), code.convert("zext", abs(exact) < abs(back), "i32"))
+    is_inexact = code.convert("zext", code.compare("one", back.reg, value), "i32")
+    return nearest.from_bits(code.binary("or", truncated, is_inexact)).reg
 
 
 def _widen(code: Code, half: Reg) -> Reg:

@@ -23,6 +23,7 @@ MEANINGS = {
 }
 C_TYPES = {
     DType.f16: "uint16_t, IEEE half precision",
+    DType.bf16: "uint16_t, the upper half of a float",
     DType.f32: "float",
     DType.f64: "double",
     DType.c64: "float _Complex, or two floats: real, imaginary",

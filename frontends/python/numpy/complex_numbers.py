@@ -61,8 +61,7 @@ def isreal(x: Any) -> Any:
 
 def conjugate(x: Any) -> Tracer:
     """Unlike `np.conj`, this leaves bools as they are."""
-    value = lift(x)
-    return Tracer(tensor.conj(value) if value.dtype.is_complex else value, is_weak(x))
+    return Tracer(tensor.conjugate(lift(x)), is_weak(x))
 
 
 def squared_magnitude(x: Any) -> Value:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tfc.dialects import tensor
 from tfc.dialects.core import Size, Value, as_size, i64
+from tfc.dialects.core.types import number_kind
 from tfc.frontends.python.context import current, refuse
 from tfc.frontends.python.dispatch import FUNCTIONS, implements
 from tfc.frontends.python.numpy.shapes import at_least
@@ -68,7 +69,7 @@ def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) ->
     step = 1 if step is None else step
     if not any(isinstance(bound, Tracer) for bound in (start, stop, step)):
         return array(np.arange(start, stop, step, dtype=dtype))
-    wide = float if common_dtype(start, stop, step).kind == "f" else int
+    wide = float if number_kind(common_dtype(start, stop, step)) == "f" else int
     first, last, stride = (lift(bound, wide) for bound in (start, stop, step))
     tensor.assert_(tensor.ne(stride, 0), "the step of arange must not be 0")
     count = (

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfc.dialects import tensor
+from tfc.dialects.core.types import float_limits, number_kind
 from tfc.frontends.python.context import current, refuse
 from tfc.frontends.python.control import cond
 from tfc.frontends.python.dispatch import implements
@@ -78,7 +79,7 @@ def round_(a: Any, decimals: int = 0) -> Any:
     x: Any = copy(a)
     if iscomplexobj(x):
         return on_parts(lambda part: round_(part, decimals), x)
-    if x.dtype.kind != "f":
+    if number_kind(x.dtype) != "f":
         return x if decimals >= 0 else round_(x.astype(float), decimals).astype(x.dtype)
     scale = 10.0 ** abs(decimals)
     return np.rint(x * scale) / scale if decimals >= 0 else np.rint(x / scale) * scale
@@ -103,9 +104,9 @@ def isneginf(x: Any) -> Any:
 def nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     if iscomplexobj(x):
         return on_parts(lambda part: nan_to_num(part, copy, nan, posinf, neginf), x)
-    if (dtype := dtype_of(x)).kind != "f":
+    if number_kind(dtype := dtype_of(x)) != "f":
         return x
-    limits = np.finfo(dtype)
+    limits = float_limits(dtype)
     fills = [nan, limits.max if posinf is None else posinf, limits.min if neginf is None else neginf]
     return select([np.isnan(x), isposinf(x), isneginf(x)], [astype(fill, dtype) for fill in fills], x)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from tfc.dialects import tensor
 from tfc.dialects.core import i64
+from tfc.dialects.core.types import number_kind
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import implements
 from tfc.frontends.python.numpy.creation import linspace, zeros
@@ -108,7 +109,7 @@ def _weighed(places: Any, count: Any, weights: Any) -> Any:
     if weights is None:
         return _totals(places, count + 1, None)[:count]
     amounts = array_of(weights)
-    wide = np.result_type(amounts, np.float64) if amounts.dtype.kind in "fc" else int
+    wide = np.result_type(amounts, np.float64) if number_kind(amounts.dtype) in "fc" else int
     return _totals(places, count + 1, amounts.astype(wide))[:count].astype(amounts.dtype)
 
 

@@ -10,13 +10,24 @@ from typing import Any
 import numpy as np
 
 from tfc.dialects import scf, tensor
-from tfc.dialects.core import Value, bool_, i64
+from tfc.dialects.core import Value, bf16, bool_, i64
 from tfc.dialects.core.sizes import is_spelt
+from tfc.dialects.core.types import number_kind
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import FUNCTIONS, UFUNCS, implements
 from tfc.frontends.python.numpy.complex_numbers import conjugate
 from tfc.frontends.python.numpy.shapes import at_least, sliding_window_view
-from tfc.frontends.python.operands import cast, choose, lift, listed, promote_arrays, require, to_axes, to_axis
+from tfc.frontends.python.operands import (
+    cast,
+    choose,
+    common_dtype,
+    lift,
+    listed,
+    promote_arrays,
+    require,
+    to_axes,
+    to_axis,
+)
 from tfc.frontends.python.tracer import Tracer
 
 LABELS = string.ascii_letters
@@ -79,7 +90,12 @@ def _summing(spec: str, x1: Any, x2: Any) -> Tracer:
     return _multiply(build, [x1, x2])
 
 
-UFUNCS["matmul"] = lambda ufunc, x1, x2, dtype=None: matmul(x1, x2, dtype=dtype)
+def _matmul_ufunc(ufunc: np.ufunc, x1: Any, x2: Any, dtype: Any = None) -> Tracer:
+    """NumPy has no `@` in bfloat16, and takes float32's."""
+    return matmul(x1, x2, dtype=np.float32 if dtype is None and common_dtype(x1, x2) == bf16.numpy else dtype)
+
+
+UFUNCS["matmul"] = _matmul_ufunc
 UFUNCS["vecdot"] = lambda ufunc, x1, x2, axis=-1: vecdot(x1, x2, axis=axis)
 UFUNCS["matvec"] = lambda ufunc, x1, x2: _summing("...ij,...j->...i", x1, x2)
 UFUNCS["vecmat"] = lambda ufunc, x1, x2: _summing("...i,...ij->...j", conjugate(x1), x2)
@@ -161,7 +177,7 @@ def _correlate_fully(signal: Any, kernel: Any) -> Any:
         return [np.sum(windows(signal) * kernel, 1, where=windows(np.ones_like(signal, bool))).value]
 
     # The zeros of the padding would make NaNs of an infinite weight.
-    is_finite = lift(np.all(np.isfinite(kernel))) if kernel.dtype.kind in "fc" else lift(True)
+    is_finite = lift(np.all(np.isfinite(kernel))) if number_kind(kernel.dtype) in "fc" else lift(True)
     return Tracer((padded() if tensor.uniform(is_finite) else scf.if_(is_finite, padded, masked))[0])
 
 

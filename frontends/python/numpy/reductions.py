@@ -11,6 +11,7 @@ import numpy as np
 
 from tfc.dialects import scans, scf, tensor
 from tfc.dialects.core import OpDef, Value, bool_, i64, product, u64
+from tfc.dialects.core.types import number_kind
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.control import scan
 from tfc.frontends.python.dispatch import FUNCTIONS, UFUNC_METHODS, implements, public_name, unsupported
@@ -119,7 +120,7 @@ def _over_all_axes(method: Callable[..., Any], ufunc: np.ufunc, nan: float | Non
     """The function form of a ufunc's method, which counts each NaN as `nan` if that is given."""
 
     def function(a: Any, axis: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if nan is not None and dtype_of(a).kind in "fc":
+        if nan is not None and number_kind(dtype_of(a)) in "fc":
             a = np.where(np.isnan(a), nan, a)
         return method(ufunc, a, axis, *args, **kwargs)
 
@@ -148,7 +149,7 @@ FUNCTIONS.update(
 
 def _extreme_of_numbers(ufunc: np.ufunc, fill: float, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     result = _over_all_axes(reduce, ufunc, fill)(a, axis, keepdims=keepdims)
-    if result.dtype.kind != "f":
+    if number_kind(result.dtype) != "f":
         return result
     return np.where(np.all(np.isnan(a), axis, keepdims=keepdims), math.nan, result)
 
@@ -160,7 +161,7 @@ def _position(find: Callable[[Value, int], Value], a: Any, axis: Any = None, *, 
 
 
 def _position_of_number(find: Any, fill: float, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    if a.dtype.kind == "f":
+    if number_kind(a.dtype) == "f":
         require(~np.any(np.all(np.isnan(a), axis)), "a slice holds nothing but NaN")
         a = np.where(np.isnan(a), fill, a)
     return find(a, axis, keepdims=keepdims)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfc.dialects import tensor
+from tfc.dialects.core.types import number_kind
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.control import fori_loop
 from tfc.frontends.python.dispatch import implements
@@ -145,7 +146,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
 @implements(np.unwrap)
 def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * math.pi) -> Any:
     x = array_of(p)
-    if common_dtype(x, period).kind != "f":
+    if number_kind(common_dtype(x, period)) != "f":
         raise refuse("np.unwrap cannot be traced for integers with an integer period; make the period a float")
     axis, half = to_axis(axis, x.ndim), period / 2
     steps = diff(x, axis=axis)

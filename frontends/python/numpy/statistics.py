@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from tfc.dialects import tensor
-from tfc.dialects.core import Value, f16, f32, product
+from tfc.dialects.core import Value, f32, product
+from tfc.dialects.core.types import number_kind
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import FUNCTIONS, implements
 from tfc.frontends.python.numpy.complex_numbers import squared_magnitude
@@ -20,7 +21,7 @@ from tfc.frontends.python.tracer import Tracer, from_size, is_weak
 
 def _average(x: Value, axis: Any, keepdims: bool, where: Any, ddof: Any = 0) -> Any:
     """The sum over the number of its terms, less `ddof`."""
-    wide = Tracer(cast(x, f32) if x.dtype is f16 else x)
+    wide = Tracer(cast(x, f32) if x.dtype.is_half else x)
     if where is True:
         count = from_size(product(x.shape[at] for at in to_axes(axis, x.rank)))
     else:
@@ -187,4 +188,4 @@ def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -
         return covariance / covariance
     spread = np.sqrt(np.real(np.diagonal(covariance)))
     found = covariance / spread[:, None] / spread
-    return np.clip(found, -1, 1) if found.dtype.kind == "f" else found
+    return np.clip(found, -1, 1) if number_kind(found.dtype) == "f" else found

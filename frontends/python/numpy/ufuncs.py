@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfc.dialects import ad, special, tensor
-from tfc.dialects.core import DTYPES, Value, bool_, f16, f32, i64, u64
+from tfc.dialects.core import DTYPES, Value, bool_, f32, i64, u64
 from tfc.dialects.tensor import eq, ne, select
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import UFUNC_METHODS, UFUNCS, public_name
@@ -81,8 +81,8 @@ def _on_bools(for_bools: Build, otherwise: Build) -> Build:
 
 
 def _widened(build: Build) -> Build:
-    """Computes f16 in f32 and rounds once, as NumPy does."""
-    return lambda *xs: cast(build(*(cast(x, f32) for x in xs)), f16) if xs[0].dtype is f16 else build(*xs)
+    """Computes f16 and bf16 in f32 and rounds once, as NumPy does."""
+    return lambda *xs: cast(build(*(cast(x, f32) for x in xs)), xs[0].dtype) if xs[0].dtype.is_half else build(*xs)
 
 
 def _same(x: Value) -> Value:
@@ -114,7 +114,7 @@ def _power(x: Value, y: Value) -> Value:
     exponent = tensor.uniform(y) if x.dtype.is_float and not y.rank else None
     if exponent is not None and exponent == 2:
         return _square(x)
-    if exponent is not None and exponent in (3, 4) and x.dtype is not f16:
+    if exponent is not None and exponent in (3, 4) and not x.dtype.is_half:
         return x * x * (x if exponent == 3 else x * x)
     if exponent is not None and exponent in (-1, 0.5):
         return 1 / x if exponent == -1 else tensor.sqrt(x)

@@ -9,6 +9,7 @@ from typing import Any
 
 from tfc.dialects import ad
 from tfc.dialects.core import GradientError, Value
+from tfc.dialects.core.types import number_kind
 from tfc.frontends.python import trees
 from tfc.frontends.python.context import current, definition_of, here, user_operation
 from tfc.frontends.python.functions import parameter_names
@@ -90,7 +91,7 @@ class Call:
         leaves, self.structure = trees.flatten(self.chosen)
         self.leaves = [traced(leaf) for leaf in leaves]
         for position, leaf in enumerate(self.leaves):
-            if leaf.dtype.kind not in "fc":
+            if number_kind(leaf.dtype) not in "fc":
                 (_, number), *path = trees.paths(self.structure)[position]
                 name = trees.spell(parameter_names(derivative.function, len(args))[number], tuple(path))
                 raise derivative.fault(

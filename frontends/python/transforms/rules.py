@@ -8,6 +8,7 @@ from typing import Any
 
 from tfc.dialects import ad, tensor
 from tfc.dialects.core import Op, OpDef, Region, Rewriter, Value
+from tfc.dialects.core.types import number_kind
 from tfc.frontends.python import trees
 from tfc.frontends.python.context import current, definition_of, refuse, user_operation
 from tfc.frontends.python.operands import lift, traced
@@ -41,7 +42,7 @@ def call_with_vjp(
             found = backward(*(args[at] for at in fixed), returned[1], cotangent)
             return _input_cotangents(inputs, input_structure, found, backward)
 
-        floats = [[x.value for x in leaves if x.dtype.kind in "fc"] for leaves in (outputs, inputs)]
+        floats = [[x.value for x in leaves if number_kind(x.dtype) in "fc"] for leaves in (outputs, inputs)]
         closed = [x for x in _origins(floats[0], region, set(region.ops[earlier:])) if x not in floats[1]]
         return _with_floats(
             structure, ad.custom(floats[0], floats[1], rule, closed) if all(floats) else floats[0], outputs
@@ -104,7 +105,7 @@ def _free_arguments(custom: OpDef, args: Sequence[Any], fixed: Sequence[int]) ->
 def _renamed(custom: OpDef, leaf: Any) -> Tracer:
     """An argument as a value of its own, so that its uses differ from those of the same value closed over."""
     x = traced(leaf)
-    if x.dtype.kind not in "fc" or x.value.constant is not None:
+    if number_kind(x.dtype) not in "fc" or x.value.constant is not None:
         return x
     (renamed,) = x.value.builder.emit(custom, [x.value, x.value], {"outputs": 1}, [lambda same: [same]])
     return Tracer(renamed, x.weak)
@@ -142,5 +143,5 @@ def _input_cotangents(
         except trees.Mismatch as error:
             place = trees.spell(f"gradients[{position}]", error.path)
             raise refuse(f"`{place}` must be {error.wanted}, as its argument is; found {error.found}", note) from None
-    pairs = [(x.value, leaf) for x, leaf in zip(inputs, leaves) if x.dtype.kind in "fc"]
+    pairs = [(x.value, leaf) for x, leaf in zip(inputs, leaves) if number_kind(x.dtype) in "fc"]
     return [tensor.zeros_like(x) if leaf is None else lift(leaf, x.dtype) for x, leaf in pairs]

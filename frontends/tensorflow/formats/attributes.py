@@ -20,11 +20,12 @@ MAX_PADDED = 2**24
 """How many elements a short list of values may grow to. One value alone takes no memory, and has no such limit."""
 
 _NUMPY_NAMES = {"float": "float32", "double": "float64", "half": "float16"}
-_DTYPES = {dtype.value: dtype for dtype in DType if not dtype.is_complex}
+_DTYPES = {dtype.value: dtype for dtype in DType}
 _VALUE_FIELDS = {
     "float32": "float_val",
     "float64": "double_val",
     "float16": "half_val",
+    "bfloat16": "half_val",
     "bool": "bool_val",
     "int64": "int64_val",
     "uint32": "uint32_val",
@@ -61,9 +62,9 @@ def known_shape(shape: Any) -> tuple[int, ...]:
 
 def numpy_type(number: int) -> np.dtype[Any]:
     dtype = decode_type(number)
-    if not isinstance(dtype, DType) and dtype not in ("complex64", "complex128"):
+    if not isinstance(dtype, DType):
         raise LoadError(f"the element type {dtype} is not supported")
-    return dtype.numpy if isinstance(dtype, DType) else np.dtype(dtype)
+    return dtype.numpy
 
 
 def from_bytes(content: bytes, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
@@ -75,7 +76,7 @@ def from_bytes(content: bytes, dtype: np.dtype[Any], shape: tuple[int, ...]) -> 
 
 def listed_values(tensor: Any, dtype: np.dtype[Any]) -> Array:
     values = getattr(tensor, _VALUE_FIELDS.get(dtype.name, "int_val"))
-    if dtype == np.float16:
+    if DType.of(dtype).is_half:
         return np.array(values, np.int32).astype(np.uint16).view(dtype)
     if dtype.kind == "c":
         return np.array(values[: len(values) // 2 * 2], np.finfo(dtype).dtype).view(dtype)

@@ -18,6 +18,7 @@ from tfc.dialects.core import (
     VerifyError,
     parse_type,
 )
+from tfc.dialects.core.types import number_kind
 from tfc.frontends.tensorflow.functions import MainFunction, blank, needed_variables
 from tfc.frontends.tensorflow.graph.interface import Declared, Interface
 from tfc.frontends.tensorflow.graph.nodes import Port
@@ -151,6 +152,11 @@ def _check_fit(subject: str, declared: Declared, type: TensorType) -> None:
         raise LoadError(f"{subject} is given as {type}, but the graph has it as {declared}")
 
 
+def _keeps_meaning(array: Array, converted: Array) -> bool:
+    given, kind = number_kind(array.dtype), number_kind(converted.dtype)
+    return kind == "c" or (kind == "f" and given != "c") or (given not in "fc" and np.array_equal(array, converted))
+
+
 def _frozen(name: str, declared: Declared, given: Any) -> Array:
     """A copy of a value from `constants`, in the graph's element type. Floats convert, and integers that fit."""
     try:
@@ -159,8 +165,8 @@ def _frozen(name: str, declared: Declared, given: Any) -> Array:
         array = np.array(None)
     dtype = declared.dtype.numpy if isinstance(declared.dtype, DType) else array.dtype.newbyteorder("=")
     with np.errstate(all="ignore"):
-        converted = array.astype(dtype, order="C") if array.dtype.kind in "fiub" else None
-    if converted is None or (dtype.kind != "f" and (array.dtype.kind == "f" or not np.array_equal(array, converted))):
+        converted = array.astype(dtype, order="C") if number_kind(array.dtype) in "fiubc" else None
+    if converted is None or not _keeps_meaning(array, converted):
         raise LoadError(f"the constant '{name}' must be an array of {declared}, found {array.dtype} values")
     _check_fit(f"the constant '{name}'", declared, TensorType(DType.of(dtype), array.shape))
     return converted

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfc.dialects.core import UNKNOWN, DType, LoadError, Location, TensorType, i64, suggest
+from tfc.dialects.core.types import number_kind
 from tfc.frontends.tensorflow.formats.attributes import PartialShape
 from tfc.frontends.tensorflow.formats.models import Endpoint, Model, Signature
 from tfc.frontends.tensorflow.graph.guessing import likely_outputs
@@ -132,7 +133,7 @@ class Interface:
     def _declared(self, node: NodeDef, output: int) -> Declared:
         if isinstance(value := node.attrs.get("value") if node.op == "Const" else None, np.ndarray):
             return Declared(
-                DType.of(value.dtype) if value.dtype.kind in "fiub" else node.attrs.get("dtype"), value.shape
+                DType.of(value.dtype) if number_kind(value.dtype) in "fiubc" else node.attrs.get("dtype"), value.shape
             )
         dtype, shape = node.attrs.get("dtype"), node.attrs.get("shape") if node.op in _DECLARING else None
         if shape == () and node.op in ("Placeholder", "Variable") and not self.model.has_scalar_placeholders:

@@ -1,3 +1,3 @@
 """TensorFlow's ops: each decodes its node and calls the op library."""
 
-from tfc.frontends.tensorflow.ops import arithmetic, arrays, complex, images, nn, numerics, random, reductions  # noqa: F401
+from tfc.frontends.tensorflow.ops import arithmetic, arrays, images, nn, numerics, random, reductions  # noqa: F401

@@ -10,7 +10,8 @@ from itertools import zip_longest
 import numpy as np
 
 from tfc.dialects import ad, scf, tensor
-from tfc.dialects.core import DTYPES, DType, OpDef, Value, VerifyError, bool_, f16, f32, u8
+from tfc.dialects.core import DTYPES, DType, OpDef, Value, VerifyError, bool_, f32, u8
+from tfc.dialects.core.types import float_limits
 from tfc.frontends.tensorflow.ops.operands import element_type, expands, is_symbolic, unstack
 from tfc.frontends.tensorflow.ops.registry import Node
 
@@ -55,7 +56,7 @@ def _next_after(x: Value, towards: Value) -> Value:
         raise VerifyError(f"NextAfter: the inputs must hold floats, found {x.type}")
     bits = tensor.bitcast(x, dtype=DTYPES[f"i{x.dtype.bits}"])
     moved = tensor.bitcast(tensor.select(tensor.eq(x < towards, x > 0), bits + 1, bits - 1), dtype=x.dtype)
-    tiniest = float(np.finfo(x.dtype.numpy).smallest_subnormal)
+    tiniest = float(float_limits(x.dtype.numpy).smallest_subnormal)
     moved = tensor.select(tensor.eq(x, 0), tensor.sign(towards) * tiniest, moved)
     moved = tensor.select((x < towards) | (x > towards), moved, tensor.select(tensor.ne(x, x), x, towards))
     return ad.stop(moved) - tensor.select(_is_finite(x), ad.stop(x) - x, 0)
@@ -65,11 +66,14 @@ UNARY: dict[str, Callable[[Value], Value]] = {
     "Abs": tensor.abs_,
     "Acos": tensor.acos,
     "Acosh": tensor.acosh,
+    "Angle": tensor.angle,
     "Asin": tensor.asin,
     "Asinh": tensor.asinh,
     "Atan": tensor.atan,
     "Atanh": tensor.atanh,
     "Ceil": _rounding(tensor.ceil),
+    "ComplexAbs": tensor.abs_,
+    "Conj": tensor.conj,
     "Cos": tensor.cos,
     "Cosh": tensor.cosh,
     "Erf": tensor.erf,
@@ -77,6 +81,7 @@ UNARY: dict[str, Callable[[Value], Value]] = {
     "Exp": tensor.exp,
     "Expm1": tensor.expm1,
     "Floor": _rounding(tensor.floor),
+    "Imag": tensor.imag,
     "Inv": lambda x: 1 / x,
     "Invert": tensor.not_,
     "IsFinite": _is_finite,
@@ -87,13 +92,14 @@ UNARY: dict[str, Callable[[Value], Value]] = {
     "LogicalNot": tensor.not_,
     "Neg": tensor.neg,
     "PopulationCount": _population_count,
+    "Real": tensor.real,
     "Reciprocal": lambda x: 1 / x,
     "Rint": _rounding(tensor.round_),
     "Round": _rounding(tensor.round_),
     "Rsqrt": lambda x: 1 / tensor.sqrt(x),
     "Sign": tensor.sign,
     "Sin": tensor.sin,
-    "Sigmoid": tensor.sigmoid,
+    "Sigmoid": lambda x: 1 / (1 + tensor.exp(-x)) if x.dtype.is_complex else tensor.sigmoid(x),
     "Sinh": tensor.sinh,
     "Tanh": tensor.tanh,
     "Sqrt": tensor.sqrt,
@@ -108,6 +114,7 @@ BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "BitwiseAnd": tensor.and_,
     "BitwiseOr": tensor.or_,
     "BitwiseXor": tensor.xor,
+    "Complex": tensor.complex,
     "Div": tensor.div,
     "DivNoNan": lambda x, y: _unless_zero(y, x / y),
     "FloorDiv": tensor.floordiv,
@@ -134,7 +141,7 @@ BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "SigmoidGrad": lambda y, dy: dy * y * (1 - y),
     "SqrtGrad": lambda y, dy: tensor.scale(dy, 0.5 / y),
     "TanhGrad": lambda y, dy: dy * (1 - y * y),
-    "SquaredDifference": lambda x, y: (x - y) * (x - y),
+    "SquaredDifference": lambda x, y: tensor.conjugate(x - y) * (x - y),
     "Sub": tensor.sub,
     "TruncateDiv": lambda x, y: _rounding(tensor.trunc)(x / y),
     "TruncateMod": tensor.rem,
@@ -151,7 +158,8 @@ def _unary(node: Node, x: Value) -> Value:
 
 @expands(*BINARY)
 def _binary(node: Node, x: Value, y: Value) -> Value:
-    return elementwise(BINARY[node.op], x, y)
+    """TensorFlow's gradients are the conjugates of derivatives."""
+    return elementwise(BINARY[node.op], tensor.conjugate(x) if node.op.endswith("Grad") else x, y)
 
 
 @expands("Equal", compare=tensor.eq)
@@ -206,7 +214,7 @@ def _select(node: Node, condition: Value, chosen: Value, other: Value) -> Value:
 
 def _drop_low_bits(x: Value, dtype: DType) -> Value:
     """Clears the bits of the significand that the narrower type lacks."""
-    lost = np.finfo(x.dtype.numpy).nmant - np.finfo(dtype.numpy).nmant
+    lost = float_limits(x.dtype.numpy).nmant - float_limits(dtype.numpy).nmant
     kept = tensor.bitcast(tensor.bitcast(x, dtype=DTYPES[f"i{x.dtype.bits}"]) & -(1 << lost), dtype=x.dtype)
     return tensor.select(_is_finite(x), kept - (ad.stop(x) - x), x)
 
@@ -216,7 +224,7 @@ def _cast(node: Node, x: Value) -> Value:
     dtype = element_type(node, "DstT")
     if x.dtype.is_float and dtype.is_float and dtype.bits < x.dtype.bits and node.attr("Truncate", False):
         x = _drop_low_bits(x, dtype)
-    return tensor.cast(tensor.cast(x, dtype=f32) if dtype is f16 and x.dtype is not f16 else x, dtype=dtype)
+    return tensor.cast(tensor.cast(x, dtype=f32) if dtype.is_half and x.dtype is not dtype else x, dtype=dtype)
 
 
 @expands("Bitcast")

@@ -32,7 +32,7 @@ def expands(*ops: str, **stated: Any) -> Callable[[Expansion], Expansion]:
                 node.refuse(f"expected {wanted} inputs, found {count}")
             for position, value in enumerate(node.inputs):
                 if not isinstance(value, Value) or value.is_list:
-                    node.refuse(f"input {position} must be a tensor of real numbers or bools")
+                    node.refuse(f"input {position} must be a tensor of numbers or bools")
             return expansion(node, *node.inputs, **options)
 
         return expansion

@@ -16,7 +16,7 @@ Reducer = Callable[..., Value]
 REDUCERS: dict[str, Reducer] = {
     "All": tensor.reduce_min,
     "Any": tensor.reduce_max,
-    "EuclideanNorm": lambda x, axes: tensor.sqrt(tensor.reduce_sum(x * x, axes=axes)),
+    "EuclideanNorm": lambda x, axes: tensor.sqrt(tensor.reduce_sum(tensor.conjugate(x) * x, axes=axes)),
     "Max": tensor.reduce_max,
     "Mean": tensor.mean,
     "Min": tensor.reduce_min,

@@ -10,7 +10,6 @@ from typing import Any, NoReturn, TypeVar
 
 from tfc.dialects import tensor
 from tfc.dialects.core import Builder, LoadError, Location, Shape, Value
-from tfc.dialects.signal.pairs import Complex as Complex
 
 REQUIRED: Any = object()
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -21,11 +20,11 @@ MAX_LISTED = 2**14
 
 @dataclass
 class Node:
-    """One node, with its data inputs already imported. Inputs are `Value`s, but for `Complex` ones and the like.
+    """One node, with its data inputs already imported. Inputs are `Value`s, but for lists, text and the like.
 
     Attributes are plain Python: int, float, bool, str, `DType`, a NumPy array for a tensor, a tuple for a list, and for
     a shape a tuple with None for an unknown size, or None for an unknown rank. A type that tfc lacks is its name, such
-    as "complex64" or "string". Attributes that are at their defaults may be absent.
+    as "qint8" or "string". Attributes that are at their defaults may be absent.
     """
 
     name: str

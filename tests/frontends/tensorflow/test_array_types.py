@@ -48,7 +48,7 @@ def test_shape_arithmetic_folds_to_symbols(build, wanted):
     [
         ("AddV2", [], {}, "expected 2 inputs, found 1"),
         ("Sum", [3], {}, "the axis 3 is out of range for the rank 3"),
-        ("Cast", [], {"DstT": "bfloat16"}, "'DstT' is bfloat16"),
+        ("Cast", [], {"DstT": "qint8"}, "'DstT' is qint8"),
         ("MirrorPad", [[[0, 0]] * 3], {"mode": "WRAP"}, "the attribute 'mode'"),
         ("Tile", [[2]], {}, "must hold 3 integers"),
         ("MatMul", [[[1]]], {}, "must have the rank 2"),

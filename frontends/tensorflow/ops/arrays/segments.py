@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from tfc.dialects import nn, scans, tensor
 from tfc.dialects.core import Value, as_size, f64, i32, i64
+from tfc.dialects.core.types import float_limits
 from tfc.frontends.tensorflow.ops import operands
 from tfc.frontends.tensorflow.ops.operands import expands
 from tfc.frontends.tensorflow.ops.registry import Node
@@ -44,7 +43,8 @@ def _unsorted(node: Node, x: Value, ids: Value, count: Value, *, combine: str) -
     x, ids, segments = tensor.expect_shape(x, ids.shape), tensor.cast(ids, dtype=i64), operands.size(node, count)
     start = tensor.identity(combine, x.dtype)
     if x.dtype.is_float:
-        start = float(np.nan_to_num(x.dtype.numpy.type(start)))  # An empty segment stays finite.
+        largest = float(float_limits(x.dtype.numpy).max)
+        start = min(max(start, -largest), largest)  # An empty segment stays finite.
     tensor.assert_(tensor.all_(ids < segments), "a segment's id is out of range for {} segments", segments)
     reduced = nn.reduce_segments(x, tensor.select(ids < 0, segments, ids), segments + 1, combine, start)
     return tensor.slice_axis(reduced, 0, 0, segments)

@@ -57,6 +57,7 @@ def _ensure_shape(node: Node, x: Value) -> Value:
 
 @expands("Transpose", "ConjugateTranspose")
 def _transpose(node: Node, x: Value, order: Value) -> Value:
+    x = tensor.conjugate(x) if node.op == "ConjugateTranspose" else x
     return tensor.transpose(x, axes=[from_front(node, axis, x.rank) for axis in operands.integers(node, order)])
 
 

@@ -60,8 +60,9 @@ def _times_dense(node: Node, indices: Value, values: Value, shape: Value, dense:
     require_rank(node, dense, 2, exactly=True)
     columns, sizes = _columns(node, indices, shape, 2)
     outer, inner = (1, 0) if node.attr("adjoint_a", False) else (0, 1)
-    dense = tensor.transpose(dense, axes=[1, 0]) if node.attr("adjoint_b", False) else dense
+    dense = tensor.conjugate(tensor.transpose(dense, axes=[1, 0])) if node.attr("adjoint_b", False) else dense
     rows = tensor.gather(tensor.expect(dense, axis=0, size=sizes[inner]), columns[inner])
+    values = tensor.conjugate(values) if outer else values
     zeros = tensor.full(node.builder, [sizes[outer], dense.shape[1]], 0, dense.dtype)
     return tensor.scatter(zeros, rows * tensor.expand_dims(values, 1), columns[outer], combine="add")
 

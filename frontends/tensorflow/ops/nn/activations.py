@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from tfc.dialects import ad, nn, tensor
-from tfc.dialects.core import Value, f16, f32, i64
+from tfc.dialects.core import Value, f32, i64
 from tfc.dialects.nn.activations import SELU_ALPHA, SELU_SCALE
 from tfc.frontends.tensorflow.ops.layers import channel_axis, masked, other_axes, per_channel, ranked, with_channels_of
 from tfc.frontends.tensorflow.ops.registry import Node, converts
@@ -69,7 +69,7 @@ def _bias_gradient(node: Node) -> Value:
 @converts("Softmax", "LogSoftmax")
 def _softmax(node: Node) -> Value:
     (x,) = node.inputs
-    wide = tensor.cast(x, dtype=f32) if x.dtype is f16 else x
+    wide = tensor.cast(x, dtype=f32) if x.dtype.is_half else x
     return tensor.cast((nn.softmax if node.op == "Softmax" else nn.log_softmax)(wide, axes=[x.rank - 1]), dtype=x.dtype)
 
 

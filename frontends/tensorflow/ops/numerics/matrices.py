@@ -31,6 +31,7 @@ def _batched_product(node: Node, x: Value, y: Value) -> Value:
     if "Tout" in node.attrs:
         x, y = (tensor.cast(side, dtype=operands.element_type(node, "Tout")) for side in (x, y))
     adjoint_x, adjoint_y = node.attr("adj_x", False), node.attr("adj_y", False)
+    x, y = tensor.conjugate(x) if adjoint_x else x, tensor.conjugate(y) if adjoint_y else y
     inner = {x.shape[-1 - adjoint_x], y.shape[adjoint_y - 2]}
     if len(inner) == 2 and 1 in inner:  # `einsum` would broadcast it.
         x, y = (

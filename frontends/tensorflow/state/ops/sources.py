@@ -8,7 +8,6 @@ from tfc.dialects import ad, tensor
 from tfc.dialects.core import Array, Builder, DType, LoadError, Value, i32, i64
 from tfc.dialects.core.builder import MAX_FOLDED_GROWTH
 from tfc.frontends.tensorflow.items import Item, Text, Unreachable, map_values
-from tfc.frontends.tensorflow.ops.registry import Complex
 from tfc.frontends.tensorflow.state.store import StatefulNode, stateful
 
 PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
@@ -22,8 +21,6 @@ def constant(builder: Builder, array: Array) -> Item:
     """An array as an item. One that repeats a single value stays a single value, however large its shape."""
     if array.dtype == object:
         return Text(array.flat[0]) if array.size == 1 else Text()
-    if array.dtype.kind == "c":
-        return Complex(constant(builder, array.real), constant(builder, array.imag))
     if array.size > MAX_FOLDED_GROWTH and not any(array.strides):
         return tensor.full(builder, array.shape, array.flat[0], DType.of(array.dtype))
     return builder.constant(np.asarray(array, order="C"))
@@ -61,7 +58,7 @@ def _copy(node: StatefulNode) -> Item:
 
 @stateful("StopGradient")
 def _stop_gradient(node: StatefulNode) -> Item:
-    return map_values(lambda x: ad.stop(x) if x.dtype.is_float else x, node.item(0, object, "a tensor"))
+    return map_values(lambda x: ad.stop(x) if x.dtype.is_inexact else x, node.item(0, object, "a tensor"))
 
 
 @stateful("PreventGradient")
