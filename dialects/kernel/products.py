@@ -224,9 +224,9 @@ def _pack(x: Array, at: int, extents: Sequence[int], strides: Sequence[int], wid
     depth, columns = max(math.prod(extents[:-1]), 0), max(extents[-1], 0)
     if min(extents) <= 0 or lowest < 0 or highest >= x.size or depth * columns > x.size:
         return np.zeros((min(-(-columns // width), x.size), min(depth, x.size), width), x.dtype)
-    bits = np.ascontiguousarray(x).reshape(-1).view(f"u{x.itemsize}")  # `as_strided` forgets that a type is bf16.
-    matrix = np.lib.stride_tricks.as_strided(bits[at:], extents, [stride * x.itemsize for stride in strides])
-    matrix = matrix.reshape(depth, columns).view(x.dtype)
+    flat = np.ascontiguousarray(x).reshape(-1)
+    matrix = np.lib.stride_tricks.as_strided(flat[at:], extents, [stride * x.itemsize for stride in strides])
+    matrix = matrix.reshape(depth, columns)
     padded = np.pad(matrix, [(0, 0), (0, -columns % width)]) if columns % width else matrix
     return np.ascontiguousarray(padded.reshape(depth, -1, width).transpose(1, 0, 2))
 

@@ -210,7 +210,7 @@ mul = define(
 scale = define(
     "scale",
     "x * y, but 0 if either is 0, even beside an infinity or a NaN",
-    FLOAT,
+    FLOAT + COMPLEX,
     _scale,
     lambda x, y, z: y,
     lambda x, y, z: x,

@@ -296,8 +296,7 @@ def _view_windows(x: Array, **attrs: Any) -> Array:
     for axis, count, step in zip(attrs["axes"], attrs["counts"], attrs["steps"]):
         shape[axis], strides[axis] = count, step * x.strides[axis]
     inner = [dilation * x.strides[axis] for axis, dilation in zip(attrs["axes"], attrs["dilations"])]
-    windows = np.lib.stride_tricks.as_strided(x, (*shape, *attrs["sizes"]), (*strides, *inner), writeable=False)
-    return windows.view(x.dtype)
+    return np.lib.stride_tricks.as_strided(x, (*shape, *attrs["sizes"]), (*strides, *inner), writeable=False)
 
 
 def _read_windows(op: Op, x: Value) -> Value:

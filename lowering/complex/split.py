@@ -35,7 +35,7 @@ from tfc.dialects.core import (
 )
 from tfc.lowering.complex.composites import Item, Twin, items_of, parts_of
 from tfc.lowering.complex.functions import FUNCTIONS
-from tfc.lowering.complex.pairs import Pair, magnitude, sign
+from tfc.lowering.complex.pairs import Pair, choose, magnitude, sign
 from tfc.lowering.expand import inline_calls
 
 FORMULAS: dict[OpDef, Callable[..., Item]] = {
@@ -45,6 +45,7 @@ FORMULAS: dict[OpDef, Callable[..., Item]] = {
     tensor.imag: lambda z: z.imag,
     tensor.conj: Pair.conjugate,
     tensor.mul: operator.mul,
+    tensor.scale: lambda z, w: choose(z.equals(0) | w.equals(0), z.filled(0), z * w),
     tensor.div: operator.truediv,
     tensor.abs_: magnitude,
     tensor.sign: sign,

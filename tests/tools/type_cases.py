@@ -10,12 +10,13 @@ def conjugating(a, b):
     square = tf.matmul(z, z, adjoint_a=True) + tf.eye(3, dtype=z.dtype)
     _, turned = tf.while_loop(lambda i, w: i < 3, lambda i, w: (i + 1, w * z + 1j), (0, z))
     results = [
-        *(tf.linalg.adjoint(z), tf.matmul(z[None], z[None], adjoint_b=True), tf.math.squared_difference(z, z * z)),
+        *(tf.linalg.adjoint(z), tf.matmul(z[None], z[None], adjoint_b=True)),
         *(tf.sigmoid(z), tf.tanh(z), tf.math.rsqrt(z), tf.sqrt(z), tf.math.reciprocal(z), tf.exp(z) * tf.math.log(z)),
         *(tf.reduce_prod(z, 1), tf.linalg.solve(square, tf.transpose(z), adjoint=True), turned),
     ]
     total = tf.add_n([tf.reduce_sum(result * (1 + at * 1j)) for at, result in enumerate(results)])
-    return [tf.abs(total), *results, tf.math.reduce_euclidean_norm(z, 0), tf.sign(z), z**z]
+    undifferentiated = tf.math.squared_difference(z, z * z), tf.math.reduce_euclidean_norm(z, 0), tf.sign(z), z**z
+    return [tf.abs(total), *results, *undifferentiated]
 
 
 def mixed_bfloat16(x, w):
