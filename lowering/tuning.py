@@ -122,3 +122,10 @@ MAX_UNROLLED_OPS = 40
 GATHER_COST = 24
 
 TRIPS_BETWEEN_POLLS = 1 << 16
+
+SHARED_TRIPS_WORK = 30_000
+MAX_SHARED_BLOCKS = 64
+"""A loop whose trips go to the threads is cut into blocks of at least `SHARED_TRIPS_WORK` scalar instructions."""
+
+MIN_SHARED_KERNEL_TRIPS = 16
+"""With fewer trips, the threads are better spent inside each of the loop's kernels."""

@@ -18,6 +18,7 @@ from tfc.lowering.memory.ownership import own
 from tfc.lowering.memory.unsharing import make_unique
 from tfc.lowering.memory.verifier import verify_ownership
 from tfc.lowering.raising.driver import raise_loops
+from tfc.lowering.raising.sharing import share_trips
 from tfc.lowering.scalar.accumulating import accumulate_in_place
 from tfc.lowering.scalar.hoisting import hoist_checks
 from tfc.lowering.scalar.powers import multiply_powers
@@ -54,6 +55,7 @@ PASSES: dict[str, Pass] = {
     "accumulate": accumulate_in_place,
     "hoist-checks": hoist_checks,
     "raise": raise_loops,
+    "share-trips": share_trips,
     "multiply-powers": multiply_powers,
     "scalarise": scalarise,
     "fuse": fuse,
@@ -77,7 +79,7 @@ NATIVE = (
     *("bypass-writes", "lists-to-rows", "narrow-contractions", "hoist", "batch-projections", "defer-products"),
     *("batch", "hoist"),
     *("expand", "simplify", "unroll", "prove-ranges", "multiply-powers", "shard", "skip-fills"),
-    *("checks", "hoist-checks", "scalarise", "fuse", "make-unique"),
+    *("checks", "hoist-checks", "share-trips", "scalarise", "fuse", "make-unique"),
     *("form-products", "pack", "group", "own"),
 )
 """What the LLVM backend needs."""

@@ -28,8 +28,13 @@ class Demand:
     windowed: bool = False
     needs_padding: bool = False
     """A window slides over it; and a contraction reads it that could not tell its border from its interior."""
-    overwritten: bool = False
-    """It may be updated in place, so nothing should still be waiting to read it."""
+    last_read: int = -1
+    overwritten_at: int | None = None
+    """The places, in the function's order, of the last op to read it and the first that may update it in place."""
+
+    def outlasts(self, source: Demand) -> bool:
+        """Whether this value would still be waiting to read the source when that is written."""
+        return source.overwritten_at is not None and source.overwritten_at <= self.last_read
 
 
 def is_view(op: Op) -> bool:
@@ -92,6 +97,8 @@ class Demands:
         """The views that share their operand's memory, each with its start."""
         self.paddings: dict[Op, Value] = {}
         """The margins that are never written, since each load tests for them; each with its fill."""
+        self._places = {op: place for place, op in enumerate(body.walk())}
+        self._place = 0
         self._region(body)
 
     def _region(self, region: Region) -> None:
@@ -100,6 +107,7 @@ class Demands:
         for op in reversed(region.ops):
             for inner in op.regions:
                 self._region(inner)
+            self._place = self._places[op]
             self._op(op, region)
 
     def _op(self, op: Op, region: Region) -> None:
@@ -139,6 +147,7 @@ class Demands:
 
     def _read(self, value: Value, region: Region, repeated: bool = False) -> Demand:
         demand = self.of[value]
+        demand.last_read = max(demand.last_read, self._place)
         demand.readers += 1
         demand.whole_readers += 1
         demand.repeated |= repeated or value.region is not region
@@ -146,14 +155,14 @@ class Demands:
 
     def _consume(self, value: Value) -> None:
         self.of[value].in_memory = True
-        self.of[_underlying(value)].overwritten = True
+        self.of[_underlying(value)].overwritten_at = self._place
 
     def _view(self, op: Op, region: Region) -> None:
         own, (source, *indices) = self.of[op.result], op.operands
         is_part = op.definition is tensor.slice or bool(indices)
         spreads = not is_part and divide_exactly(op.result.type.leaf.count, source.type.leaf.count) != 1
         underlying = _underlying(source)
-        own.in_memory |= (is_part and self.of[underlying].overwritten) or (bool(indices) and own.by_strides)
+        own.in_memory |= (is_part and own.outlasts(self.of[underlying])) or (bool(indices) and own.by_strides)
         if not op.result.rank:
             own = Demand(in_memory=True)
         elif own.in_memory and (start := run_start(op)) is not None and not (is_part and self._may_change(underlying)):
@@ -161,8 +170,9 @@ class Demands:
             self.of[source].in_memory = True
             return
 
-        passed = Demand(readers=1, whole_readers=1) if own.in_memory else own
+        passed = Demand(readers=1, whole_readers=1, last_read=self._place) if own.in_memory else own
         demand = self.of[source]
+        demand.last_read = max(demand.last_read, passed.last_read)
         demand.readers += passed.readers
         demand.whole_readers += 0 if op.definition is tensor.slice else passed.whole_readers
         demand.repeated |= passed.repeated or spreads or bool(indices) or source.region is not region
@@ -179,4 +189,4 @@ class Demands:
         is_carried = (
             bool(op.regions or op.definition.writes or op.definition is kernel.store) if op else value.region.depth > 0
         )
-        return is_carried or self.of[value].overwritten
+        return is_carried or self.of[value].overwritten_at is not None

@@ -151,7 +151,7 @@ class _Planner:
             return False
         if not is_elementwise(op):
             return not (demand.by_strides and op.definition is tensor.iota)
-        if demand.repeated or any(self.demands[load].overwritten and load.rank for load in recipe.loads):
+        if demand.repeated or any(load.rank and demand.outlasts(self.demands[load]) for load in recipe.loads):
             return False
         full_loads = sum(load.type.leaf.count == op.result.type.leaf.count for load in recipe.loads)
         is_cheap = recipe.cost <= tuning.MAX_RECOMPUTED_COST and (full_loads <= 1 or not demand.whole_readers)

@@ -128,7 +128,7 @@ def find_homes(loop: scf.Loop) -> dict[Value, Value] | None:
     def visit(op: Op) -> None:
         if inner := scf.Loop.of(op):
             visit_loop(inner, inner.initial)
-        elif scf.is_branch(op):
+        elif scf.is_branch(op) or op.definition is kernel.group:
             for each in (each for region in op.regions for each in region.ops):
                 visit(each)
             settle(op.results, *(region.results for region in op.regions))

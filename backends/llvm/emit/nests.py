@@ -6,14 +6,13 @@ it is the only code that is worth LLVM's own optimiser and vectoriser.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import TypeVar
 
 from tfc.backends.llvm.code import Code, Int, Reg, word
 from tfc.backends.llvm.emit import scalars
 from tfc.backends.llvm.emit.elementwise import register_type
-from tfc.backends.llvm.emit.scope import Scope, is_scalar
+from tfc.backends.llvm.emit.scope import Imports, Scope, is_scalar
 from tfc.backends.llvm.emit.sizes import widen
 from tfc.dialects import kernel, scf, tensor
 from tfc.dialects.core import Op, Region, Value, as_size
@@ -22,23 +21,8 @@ from tfc.lowering import tuning
 from tfc.lowering.memory.uniqueness import find_homes
 from tfc.lowering.raising.reductions import find_reductions
 
-Key = TypeVar("Key")
-Item = TypeVar("Item")
-
 IDLE = (kernel.view, kernel.share, kernel.release)
 """No tensor moves in a nest, and its references balance, so these have nothing to do."""
-
-
-class Imports(dict[Key, Item]):
-    """What a function knows, which it fetches from its caller at the first need."""
-
-    def __init__(self, fetch: Callable[[Key], Item]) -> None:
-        super().__init__()
-        self.fetch = fetch
-
-    def __missing__(self, key: Key) -> Item:
-        self[key] = self.fetch(key)
-        return self[key]
 
 
 def nest_homes(loop: scf.Loop) -> dict[Value, Value] | None:
@@ -54,7 +38,7 @@ def nest_homes(loop: scf.Loop) -> dict[Value, Value] | None:
 
 
 def _belongs(op: Op) -> bool:
-    is_control = bool(scf.Loop.of(op)) or scf.is_branch(op)
+    is_control = (bool(scf.Loop.of(op)) and not op.attrs.get("parallel")) or scf.is_branch(op)
     return is_control or op.definition in (kernel.load, kernel.store, *IDLE) or scalars.is_scalar_op(op)
 
 

@@ -113,7 +113,8 @@ class Emitter:
     def for_loop(self, op: Op) -> None:
         loop = scf.Loop(op)
         if self.uses_threads and parallel.can_share_out(loop):
-            parallel.share_out(loop, self, Emitter(self.code.unit))
+            task = Emitter(self.code.unit)
+            parallel.share_out(loop, self.scope, task.scope, partial(task.region, loop.body, ()))
         else:
             self.trips(loop, *(self.scope.scalars[bound] for bound in loop.bounds))
 

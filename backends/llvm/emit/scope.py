@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from tfc.backends.llvm.code import NULL, Code, Int, Reg, literal, word
 from tfc.backends.llvm.emit import memory
@@ -13,10 +14,25 @@ from tfc.backends.llvm.runtime import Status
 from tfc.dialects.core import NOWHERE, Op, Size, Symbol, Value
 from tfc.dialects.kernel import is_in_memory
 
+Key = TypeVar("Key")
+Item = TypeVar("Item")
+
 
 def is_scalar(value: Value) -> bool:
     """Scalars live in registers."""
     return not is_in_memory(value)
+
+
+class Imports(dict[Key, Item]):
+    """What a function knows, which it fetches from its caller at the first need."""
+
+    def __init__(self, fetch: Callable[[Key], Item]) -> None:
+        super().__init__()
+        self.fetch = fetch
+
+    def __missing__(self, key: Key) -> Item:
+        self[key] = self.fetch(key)
+        return self[key]
 
 
 class Scope:
