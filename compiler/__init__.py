@@ -1,6 +1,6 @@
 """Compile tensor programs with loops, branches and gradients to native CPU code."""
 
-from tfc import linalg, nn, tree
+from tfc import extend, linalg, nn, tree
 from tfc.api import compile, load, load_compiled, parse, verify
 from tfc.dialects.core import (
     ArgumentError,
@@ -62,6 +62,7 @@ __all__ = [
     "cond",
     "custom_jvp",
     "custom_vjp",
+    "extend",
     "eye",
     "fori_loop",
     "full",

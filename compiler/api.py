@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from tfc.dialects.func import RANDOM_STATE
 from tfc.driver.files import read_bytes
 from tfc.driver.freezing import freeze_variables
 from tfc.driver.loading import Names, load_module
-from tfc.driver.pipeline import REFERENCE, run_passes
+from tfc.driver.pipeline import REFERENCE, run_own_passes, run_passes
 from tfc.program import Program
 
 BACKENDS = ("llvm", "numpy")
@@ -94,6 +94,7 @@ def compile(
     threads: int | None = None,
     cpu: str | None = None,
     seed: int | None = None,
+    passes: Sequence[Any] = (),
 ) -> Program:
     """Compiles a module into a program that serves every size and trip count.
 
@@ -103,6 +104,7 @@ def compile(
         threads: how many threads a call may use. By default, or with 0, one for each core.
         cpu: the CPU to generate code for, by LLVM's name. By default it is this machine's.
         seed: where the numbers of random ops start. They are the same on both backends.
+        passes: passes of your own, to run before the backend's. See `tfc.extend`.
     """
     require_module(module, "compile")
     if backend not in BACKENDS:
@@ -110,6 +112,8 @@ def compile(
         raise CompileError(f"there is no backend {backend!r}{hint}")
     require(entry, str | None, "`entry` is the name of a function")
     require(cpu, str | None, "`cpu` is the name of a CPU")
+    require(passes, list | tuple, "`passes` is a list of passes")
+    module = run_own_passes(module, passes, entry) if passes else module
     build = partial(_build, module, backend, module.entry(entry).name, _thread_count(threads), cpu)
     return Program(partial(_seeded, build, _seed(seed)), module)
 

@@ -17,6 +17,10 @@ from tfc.dialects import (
     special,
     tensor,
 )
+from tfc.dialects.core import REGISTRY
+
+BUILT_IN = frozenset(REGISTRY.values())
+"""Any other op was defined outside tfc."""
 
 __all__ = [
     "ad",

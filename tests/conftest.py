@@ -1,4 +1,9 @@
+from unittest import mock
+
 import pytest
+
+from tfc.dialects.core import REGISTRY
+from tfc.driver.pipeline import PASSES
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -12,3 +17,10 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(params=["numpy", "llvm"])
 def backend(request):
     return request.param
+
+
+@pytest.fixture
+def own_names():
+    """Frees the names of the ops and passes that a test adds."""
+    with mock.patch.dict(REGISTRY), mock.patch.dict(PASSES):
+        yield

@@ -34,7 +34,7 @@ def run_commands(script):
 
 
 @each_page
-def test_snippets(page, tmp_path, monkeypatch):
+def test_snippets(page, tmp_path, monkeypatch, own_names):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     shutil.copy(TESTS / "programs" / "newton.ir", tmp_path / "graph.ir")
     shutil.copy(ROOT / "examples" / "c" / "lstm.pb", tmp_path / "model.pb")

@@ -11,7 +11,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 @pytest.fixture
-def run(capfd):
+def run(capfd, own_names):
     def run(name):
         runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
         return capfd.readouterr().out
@@ -19,10 +19,14 @@ def run(capfd):
     return run
 
 
-@pytest.mark.parametrize(("name", "factor"), [("ode_fit", 1000), ("lstm", 2), ("newton", 50)])
+@pytest.mark.parametrize(("name", "factor"), [("ode_fit", 1000), ("stiff_fit", 10_000), ("lstm", 2), ("newton", 50)])
 def test_the_loss_falls(run, name, factor):
     losses = list(map(float, re.findall(r"loss (\S+)", run(name))))
     assert losses[-1] < losses[0] / factor
+
+
+def test_the_extension_replaces_what_overflows(run):
+    assert re.search(r"written .* inf\].*\nwith the pass .*1.0+e\+03\] \[0.2689\d* 0.5 +1. +\]", run("extension"))
 
 
 def test_the_attack_works_at_each_batch_size(run):

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tfc.backends.numpy.interpreter import MEANINGS, Interpreter
-from tfc.dialects import func, kernel, scf, tensor
+from tfc.dialects import batch, func, kernel, scf, tensor
 from tfc.dialects.core import (
     UNKNOWN,
     Array,
@@ -178,9 +178,23 @@ class Run(Interpreter):
             self._loop_bodies.add(op.regions[-1])
         if op.definition is tensor.assertion:
             self.outcome.is_asserted = not operands[0]
+        if op.definition is batch.vmap_op and (count := self.size(op.attrs["count"])):
+            return self._lane_by_lane(op, operands, count)
         if op.definition.evaluate is None and op.definition not in MEANINGS:
             return self.run(self.lowerings[op], [self.values[value] for value in op.inputs])
         return super().step(op, operands)
+
+    def _lane_by_lane(self, op: Op, operands: list[Any], count: int) -> list[Any]:
+        rows = ([x if x is _MISSING else x[lane, ...] for x in operands] for lane in range(count))
+        results: list[Any] = []
+        for position, lanes in enumerate(zip(*(self.run(op.regions[0], row) for row in rows))):
+            if any(lane is _MISSING for lane in lanes):
+                results.append(_MISSING)
+            elif len({lane.shape for lane in lanes}) > 1:
+                raise RunError(f"{op.name}: the lanes give results of different shapes", op.location)
+            else:
+                results.append(lanes[0] if position in op.attrs["shared"] else np.stack(lanes))
+        return results
 
 
 class WatchedRun(Run):

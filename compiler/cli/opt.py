@@ -12,6 +12,7 @@ from tfc.cli import options
 from tfc.cli.terminal import print_table, write_text
 from tfc.dialects.core import suggest
 from tfc.driver import pipeline
+from tfc.lowering.requirements import requirements_of
 from tfc.textir import print_module
 
 
@@ -24,7 +25,9 @@ def _list_passes(context: click.Context, parameter: click.Parameter, wanted: boo
 
 
 def _summary(run: pipeline.Pass) -> str:
-    return (run.__doc__ or inspect.getmodule(run).__doc__ or "").strip().partition("\n")[0]
+    summary = (run.__doc__ or inspect.getmodule(run).__doc__ or "").strip().partition("\n")[0]
+    providers = [requirement.provider for requirement in requirements_of(run)]
+    return f"{summary} After: {', '.join(providers)}." if providers else summary
 
 
 @click.command("opt")
@@ -32,9 +35,7 @@ def _summary(run: pipeline.Pass) -> str:
 @click.option(
     "--passes", metavar="NAMES", multiple=True, callback=options.split_list, help="By default, all that compile runs."
 )
-@click.option(
-    "--list", is_flag=True, is_eager=True, expose_value=False, callback=_list_passes, help="List the passes and exit."
-)
+@click.option("--list", is_flag=True, expose_value=False, callback=_list_passes, help="List the passes and exit.")
 @click.option("--print-after-all", is_flag=True, help="Print the IR after each pass, on standard error.")
 @click.option("--time", "timed", is_flag=True, help="Print each pass's time and op count, on standard error.")
 @click.option("-o", "--output", type=options.PATH, help="The file to write; by default standard output.")

@@ -25,7 +25,7 @@ from tfc import api, transforms
 from tfc.cli.terminal import progress
 from tfc.cli.values import rank_of, read_assignments
 from tfc.dialects.core import Module
-from tfc.driver.files import OBJECTS, decode
+from tfc.driver.files import OBJECTS, decode, run_python_file
 from tfc.driver.freezing import freeze_variables
 from tfc.driver.loading import is_tensorflow, load_module
 from tfc.driver.pipeline import run_passes
@@ -109,6 +109,11 @@ def _assignments(context: click.Context, parameter: click.Parameter, words: Sequ
     return {} if context.resilient_parsing else read_assignments(words)
 
 
+def _load_plugins(context: click.Context, parameter: click.Parameter, paths: Sequence[Path]) -> None:
+    for path in () if context.resilient_parsing else {path.resolve(): path for path in paths}.values():
+        run_python_file(path)
+
+
 def _names(option: str, help: str) -> Callable[[Any], Any]:
     return click.option(option, metavar="NAMES", multiple=True, callback=split_list, help=help)
 
@@ -134,6 +139,16 @@ _SOURCE_OPTIONS = [
     click.option("--grad", metavar="RESULT", help="Also give this result's gradients, as d_NAME."),
     _names("--wrt", "The arguments to differentiate by; by default every float one."),
     click.option("--remat", is_flag=True, help="Keep less for the gradient of a loop, and recompute the rest."),
+    click.option(
+        "--plugin",
+        metavar="FILE.py",
+        type=PATH,
+        multiple=True,
+        is_eager=True,
+        expose_value=False,
+        callback=_load_plugins,
+        help="Run this file first, for the ops and passes that it adds; repeatable.",
+    ),
 ]
 
 

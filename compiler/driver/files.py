@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import os
+import runpy
+import sys
+import traceback
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from tfc.dialects.core import Error, LoadError, Location, ParseError, suggest
 
@@ -35,6 +39,24 @@ def decode(contents: bytes, filename: str) -> str:
         place = Location(filename, contents.count(b"\n", 0, error.start) + 1)
         fix = "save it as UTF-8, or if it is a TensorFlow graph, give a file whose name ends in .pb"
         raise ParseError(f"text IR must be UTF-8, and this is not; {fix}", place) from None
+
+
+def run_python_file(path: Path) -> dict[str, Any]:
+    """Runs a user's Python file, not as `__main__`, and gives its globals. It can import the modules beside it."""
+    read_bytes(path)
+    folder = str(path.resolve().parent)
+    sys.path.insert(0, folder)
+    try:
+        return runpy.run_path(str(path), run_name=f"<{path.stem}>")
+    except Error:
+        raise
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        line = (lines[-1] if lines else getattr(error, "lineno", 0)) or 0
+        cause = traceback.format_exception_only(error)[-1].strip()
+        raise LoadError(f"running this file failed: {cause}", Location(str(path), line)) from None
+    finally:
+        sys.path.remove(folder)
 
 
 def write_files(files: Mapping[Path, bytes]) -> None:

@@ -12,6 +12,7 @@ from tfc.backends.forking import no_fork
 from tfc.backends.llvm.host.executable import NativeExecutable
 from tfc.backends.llvm.target import Target, runnable_target
 from tfc.backends.signature import Executable, Signature
+from tfc.dialects import BUILT_IN
 from tfc.dialects.core import CompileError, LoadError, Location, Module, VerifyError
 from tfc.dialects.core.float_mode import in_default_float_mode
 from tfc.dialects.func import writes_variables
@@ -27,6 +28,7 @@ def compile_native(
     module: Module, entry: str | None = None, threads: int | None = None, cpu: str | None = None
 ) -> Executable:
     """Where the program broadcasts at run time, the code for calls that do not is compiled first, and alone."""
+    module = _without_foreign_ops(module, entry)
     function, target = module.entry(entry), runnable_target(cpu)
     guard_pages = os.environ.get("TFC_GUARD_PAGES") == "1"
 
@@ -52,6 +54,13 @@ def compile_native(
     return SpeculativeExecutable(
         signature, usual, lambda: load("general", lambda: image_of(module)), writes_variables(function)
     )
+
+
+def _without_foreign_ops(module: Module, entry: str | None) -> Module:
+    """The cache knows only tfc's own code, so it must be given what an op from outside has turned into."""
+    if all(op.definition in BUILT_IN for function in module.functions.values() for op in function.body.walk()):
+        return module
+    return pipeline.run_passes(module, pipeline.NATIVE[: pipeline.NATIVE.index("expand") + 1], entry)
 
 
 @in_default_float_mode

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import functools
+from collections.abc import Iterator, Mapping, Sequence
 
 from tfc.dialects import func
-from tfc.dialects.core import CompileError, Function, Module, VerifyError, suggest, verify
+from tfc.dialects.core import ArgumentError, CompileError, Function, Module, Rewriter, VerifyError, suggest, verify
+from tfc.dialects.core.diagnostics import kind_of
 from tfc.dialects.core.float_mode import in_default_float_mode
 from tfc.lowering import loops, schedule
 from tfc.lowering.autodiff import differentiate, push_tangents
@@ -25,9 +27,10 @@ from tfc.lowering.scalar.powers import multiply_powers
 from tfc.lowering.scalar.proving import prove_ranges
 from tfc.lowering.scalar.scalarising import scalarise
 from tfc.lowering.scalar.unrolling import unroll_loops
+from tfc.lowering.requirements import Pass, requirements_of
 from tfc.lowering.simplify import simplify
 
-Pass = Callable[[Function], Function]
+__all__ = ["NATIVE", "PASSES", "REFERENCE", "Pass", "as_pass", "run_own_passes", "run_passes", "stages"]
 
 PASSES: dict[str, Pass] = {
     "inline": inline_calls,
@@ -93,9 +96,12 @@ def stages(
         if name not in passes:
             raise CompileError(f"there is no pass '{name}'{suggest(name, passes)}")
     function = module.entry(entry)
-    for name in names:
+    for position, name in enumerate(names):
+        _check_requirements(name, passes[name], function, names[:position])
         try:
             before, function = function, passes[name](function)
+            if not isinstance(function, Function):
+                raise CompileError(f"the pass '{name}' must return a Function, found {kind_of(function)}")
             module = _with_callees(function, module)
             if function is not before:
                 verify(module)
@@ -113,6 +119,33 @@ def run_passes(module: Module, names: Sequence[str], entry: str | None = None) -
     for _, result in stages(module, names, entry):
         module = result
     return module
+
+
+def as_pass(given: object) -> Pass:
+    """A pass from a function, or from a subclass of `Rewriter`."""
+    if isinstance(given, type) and issubclass(given, Rewriter):
+        return functools.update_wrapper(lambda function: given().function(function), given, updated=())
+    if not callable(given):
+        raise ArgumentError(f"a pass is a subclass of Rewriter, a function or a name; found {kind_of(given)}")
+    return given
+
+
+@in_default_float_mode
+def run_own_passes(module: Module, given: Sequence[object], entry: str | None = None) -> Module:
+    """Runs a user's passes. Calls are inlined first, so that they see the whole program."""
+    for each in ("inline", *given):
+        name = each if isinstance(each, str) else getattr(each, "__name__", type(each).__name__)
+        *_, (_, module) = stages(module, [name], entry, PASSES if isinstance(each, str) else {name: as_pass(each)})
+    return module
+
+
+def _check_requirements(name: str, run: Pass, function: Function, earlier: Sequence[str]) -> None:
+    unsure = [each for each in requirements_of(run) if each.provider not in earlier]
+    if unmet := [(each, op) for each in unsure if (op := next(iter(each.offenders(function)), None))]:
+        first, op = unmet[0]
+        providers = ",".join(each.provider for each, _ in unmet)
+        message = f"the pass '{name}' cannot take {first.offence}, such as this {op.name}; run '{providers}' first"
+        raise CompileError(message, op.location)
 
 
 def _with_callees(function: Function, module: Module) -> Module:

@@ -53,6 +53,14 @@ def _size(given: Any) -> Size:
     return given if isinstance(given, Poly) and given != UNKNOWN else _integer(given)
 
 
+def _setting(given: Any) -> Any:
+    if isinstance(given, tuple | list):
+        return tuple(map(_setting, given))
+    if isinstance(given, np.number | np.bool_):
+        given = given.item()
+    return given if isinstance(given, bool | float | str) else _integer(given)
+
+
 def sequence(description: str, item: Kind) -> Kind:
     return Kind(description, lambda given: tuple(map(item.normalise, given)))
 
@@ -80,3 +88,4 @@ TYPE = _instance("a type", TensorType, ListType)
 ELEMENT = replace(TYPE, is_shape=True)
 ARRAY = _instance("an array", np.ndarray)
 FUNCTION = _instance("a function", Function)
+SETTING = Kind("a number, a bool, a string or a list of those", _setting)

@@ -254,5 +254,7 @@ def _identity(attribute: Any) -> Hashable:
     if isinstance(attribute, np.ndarray):
         small = attribute.size <= MAX_FOLDED_GROWTH
         return (attribute.dtype, attribute.shape, attribute.tobytes()) if small else id(attribute)
+    if isinstance(attribute, float):
+        return (repr(attribute),)  # Unlike ==, this tells -0.0 from 0.0, and 1.0 from 1.
     hashable: Hashable = attribute
     return hashable

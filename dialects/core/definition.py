@@ -200,7 +200,8 @@ class OpDef:
     """How each region ends in the text form. The last stands for any further regions."""
 
     def __post_init__(self) -> None:
-        REGISTRY[self.name] = self
+        if REGISTRY.setdefault(self.name, self) is not self:
+            raise VerifyError(f"there is already an op named '{self.name}'; choose another name")
 
     def __repr__(self) -> str:
         return self.name

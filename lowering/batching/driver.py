@@ -12,6 +12,7 @@ from tfc.lowering.batching.looping import blank_stacks, loop_over_blocks, loop_o
 from tfc.lowering.batching.unpacking import is_small_body, unpack
 from tfc.lowering.batching.variation import Variation
 from tfc.lowering.nesting import Nesting, innermost
+from tfc.lowering.requirements import LANES_DIFFERENTIATED, needs
 from tfc.lowering.simplify import simplify
 
 MIN_VECTOR_LANES = 16
@@ -21,6 +22,7 @@ LARGE_LANES = 16
 """The lengths of a block: of small lanes with loops, of small lanes without, and of large ones that stop unevenly."""
 
 
+@needs(LANES_DIFFERENTIATED)
 def batch_lanes(function: Function) -> Function:
     """Replaces each `batch.vmap` with ops on all of its lanes at once, or with a loop over them."""
     while found := innermost(function.body, [batch.vmap_op]):

@@ -11,8 +11,10 @@ from tfc.dialects.core.sizes import is_nonnegative, substitute, terms
 from tfc.dialects.core.types import MAX_ELEMENTS
 from tfc.lowering.loops.analysis import loops_in
 from tfc.lowering.scalar.facts import Facts
+from tfc.lowering.requirements import PRIMITIVE, needs
 
 
+@needs(*PRIMITIVE)
 def separate_checks(function: Function) -> Function:
     """Makes an assertion of each condition that an op needs, unless the loops around it show that it holds."""
     unproven = {}

@@ -11,11 +11,13 @@ from tfc.dialects.tensor.contraction import labels
 from tfc.dialects.tensor.layout import flat_index
 from tfc.lowering.fusion.demand import is_elementwise, is_view
 from tfc.lowering.fusion.plan import Plan, Step
+from tfc.lowering.requirements import CHECKED, PRIMITIVE, needs
 
 Point = Callable[["_Elements", Shape], Sequence[Value]]
 """Builds what a kernel yields at one index."""
 
 
+@needs(*PRIMITIVE, CHECKED)
 def fuse(function: Function) -> Function:
     """Replaces tensor ops with fused kernels. It must follow `checks`."""
     return _Fuser(Plan(function.body)).function(function)

@@ -16,11 +16,13 @@ from tfc.dialects.tensor.contraction import labels
 from tfc.dialects.tensor.layout import flat_index, split_groups
 from tfc.lowering.loops.analysis import is_outside
 from tfc.lowering.raising.reductions import COMBINERS
+from tfc.lowering.requirements import CHECKED, PRIMITIVE, needs
 from tfc.lowering.scalar.registers import Registers, count_of, is_view
 from tfc.lowering.scalar.rows import find_row_ops, is_summed, length_of, long_axis
 from tfc.lowering.simplify import simplify
 
 
+@needs(*PRIMITIVE, CHECKED)
 def scalarise(function: Function) -> Function:
     """Turns the element reads and writes of loops into loads and stores, and their small tensors into scalars."""
     registers = Registers(function.body)

@@ -1,5 +1,6 @@
 """What must hold for every program."""
 
+import re
 from unittest import mock
 
 from support.generator import arguments_for
@@ -52,7 +53,10 @@ def _assert_properties(program, cpus):
         arguments = arguments_for(program.module, line)
         findings = list(checker.findings(arguments))
         assert findings[-1].verdict is not Verdict.DIFFERS, f"{line}: {findings[-1]}"
-        if any(each.verdict is Verdict.INCONCLUSIVE and "gradient" not in each.subject for each in findings):
+        if any(
+            each.verdict is Verdict.INCONCLUSIVE and not re.search("gradient|tangent", each.subject)
+            for each in findings
+        ):
             letters += "?"
         elif found := call_native(checker.image(checker.cpus[0]), 1, arguments).error:
             expected = Run(lowered).call("main", arguments)

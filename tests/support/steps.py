@@ -2,7 +2,7 @@
 
 from support.recurrences import recurrence
 
-from tfc.dialects import ad, lists, scf
+from tfc.dialects import ad, batch, lists, scf
 from tfc.dialects import tensor as t
 from tfc.dialects.core import UNKNOWN, DType, ListType, TensorType, as_size, bool_, i8, i32, i64, product, u8, u32
 
@@ -171,14 +171,14 @@ def pad(m):
 def gather_or_scatter(m):
     x = m.tensor(rank=1)
     axis = m.rng.randrange(x.rank)
-    batch, own = m.rng.randint(0, axis), m.shape(m.pick([0, 1, 1, 2]))
-    if not m.fits(shape := _replaced(x.shape, axis, own)) or not m.fits(x.shape[:batch] + own):
+    paired, own = m.rng.randint(0, axis), m.shape(m.pick([0, 1, 1, 2]))
+    if not m.fits(shape := _replaced(x.shape, axis, own)) or not m.fits(x.shape[:paired] + own):
         return None
     m.spaces.append(shape)
-    indices = m.below(x.shape[axis], x.shape[:batch] + own, m.pick([i32, i32, i64, i64, u8, u32]))
+    indices = m.below(x.shape[axis], x.shape[:paired] + own, m.pick([i32, i32, i64, i64, u8, u32]))
     if m.chance(0.5):
-        return t.gather(x, indices, axis=axis, batch=batch)
-    return t.scatter(x, m.like(shape, x.dtype), indices, axis=axis, batch=batch, combine=_combine(m, x))
+        return t.gather(x, indices, axis=axis, batch=paired)
+    return t.scatter(x, m.like(shape, x.dtype), indices, axis=axis, batch=paired, combine=_combine(m, x))
 
 
 def windows(m):
@@ -301,10 +301,43 @@ def gradient(m, recipe):
     return ad.grad(arguments, m.body(recipe, lambda *_: [t.sin(m.tensor("f"))]), remat=m.chance(0.2))
 
 
+def tangent(m, recipe):
+    arguments = [m.tensor("f") for _ in range(m.pick([1, 1, 2]))]
+    tangents = [m.like(x.shape, x.dtype) for x in arguments]
+    return ad.jvp(arguments, tangents, m.body(recipe, lambda *_: [t.sin(m.tensor("f")), m.tensor()]))
+
+
+def lanes(m, recipe):
+    """Integers that differ by lane make the lanes take different branches, trips, indices and sizes."""
+    count = m.pick([1, 2, 3, 3, 17, as_size(_trips(m))])
+    rows = [m.tensor().type, TensorType(m.dtype, m.shape(m.pick([0, 1]))[:1]), TensorType(i64)]
+    stacks = [m.like((count, *row.shape), row.dtype) for row in rows if m.fits((count, *row.shape))]
+
+    def results(*_):
+        x = m.tensor()
+        is_even = UNKNOWN not in scf.seen_outside(x.type, m.builder.region).shape and m.fits((count, *x.shape))
+        return [x if is_even else t.reduce_max(x, axes=range(x.rank))]
+
+    return batch.vmap(m.builder, count, stacks, m.body(recipe, results))
+
+
 PLAIN = [
     *[elementwise] * 8,
     *[reduce, reduce, contract, gather_or_scatter] * 2,
     *[matmul, transpose, reshape, slice_, update, concat, windows, read_list] * 2,
     *[outer, select, cast, broadcast, row, update_row, pad, iota, assertion, new_list, change_list],
 ]
-NESTING = [for_loop, for_loop, recurrence, recurrence, while_loop, branch, branch, gradient, gradient]
+NESTING = [
+    for_loop,
+    for_loop,
+    recurrence,
+    recurrence,
+    while_loop,
+    branch,
+    branch,
+    gradient,
+    gradient,
+    tangent,
+    lanes,
+    lanes,
+]
