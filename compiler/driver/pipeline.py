@@ -21,13 +21,13 @@ from tfc.lowering.memory.unsharing import make_unique
 from tfc.lowering.memory.verifier import verify_ownership
 from tfc.lowering.raising.driver import raise_loops
 from tfc.lowering.raising.sharing import share_trips
+from tfc.lowering.requirements import Pass, requirements_of
 from tfc.lowering.scalar.accumulating import accumulate_in_place
 from tfc.lowering.scalar.hoisting import hoist_checks
 from tfc.lowering.scalar.powers import multiply_powers
 from tfc.lowering.scalar.proving import prove_ranges
 from tfc.lowering.scalar.scalarising import scalarise
 from tfc.lowering.scalar.unrolling import unroll_loops
-from tfc.lowering.requirements import Pass, requirements_of
 from tfc.lowering.simplify import simplify
 
 __all__ = ["NATIVE", "PASSES", "REFERENCE", "Pass", "as_pass", "run_own_passes", "run_passes", "stages"]

@@ -10,8 +10,8 @@ from tfc.dialects.core import Builder, Function, Need, Op, Region, Rewriter, Sha
 from tfc.dialects.core.sizes import is_nonnegative, substitute, terms
 from tfc.dialects.core.types import MAX_ELEMENTS
 from tfc.lowering.loops.analysis import loops_in
-from tfc.lowering.scalar.facts import Facts
 from tfc.lowering.requirements import PRIMITIVE, needs
+from tfc.lowering.scalar.facts import Facts
 
 
 @needs(*PRIMITIVE)
