@@ -132,7 +132,8 @@ def _custom_jvp_rule(typing: Typing) -> list[Type]:
 custom_op = OpDef(
     "ad.custom",
     "the first `outputs` operands themselves; the region turns their cotangents into those of the other operands, "
-    "but for the last `closed`, whose gradient is an error that gives `reason`; forward mode takes it only `in_gradient`",
+    "but for the last `closed`, whose gradient is an error that gives `reason`; forward mode takes it only "
+    "`in_gradient`",
     _custom_rule,
     at_least(1),
     {"outputs": INT, "closed": INT.optional(0), "in_gradient": BOOL.optional(False), "reason": TEXT.optional("")},

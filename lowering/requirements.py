@@ -53,6 +53,11 @@ def _computes_complex(op: Op) -> bool:
     return not is_boundary and any(value.dtype.is_complex for value in (*op.operands, *op.results))
 
 
+def _is_unfused(op: Op) -> bool:
+    computes = isinstance(op.definition, tensor.Elementwise | tensor.Reduction) or op.definition is tensor.contract
+    return computes and any(value.rank for value in op.operands)
+
+
 INLINED = Requirement("inline", "a call", _where(lambda op: op.definition is func.call))
 REAL = Requirement("split-complex", "complex arithmetic", _where(_computes_complex))
 DIFFERENTIATED = Requirement(
@@ -62,6 +67,7 @@ LANES_DIFFERENTIATED = Requirement("differentiate", "a derivative inside a vmap"
 BATCHED = Requirement("batch", "a vmap", _where(lambda op: op.definition is batch.vmap_op))
 EXPANDED = Requirement("expand", "a composite op", _where(lambda op: op.definition.expand))
 CHECKED = Requirement("checks", "an op that can fail with no assertion before it", _unchecked)
+FUSED = Requirement("fuse", "arithmetic on tensors outside a kernel", _where(_is_unfused))
 
 PRIMITIVE = (INLINED, REAL, DIFFERENTIATED, BATCHED, EXPANDED)
 """Only primitives on real numbers are left, in loops and branches."""

@@ -14,8 +14,10 @@ from tfc.dialects.tensor.layout import flat_index
 from tfc.lowering.memory.journalling import journalled_updates
 from tfc.lowering.memory.uniqueness import WRITES, Uniqueness
 from tfc.lowering.memory.verifier import is_counted
+from tfc.lowering.requirements import FUSED, PRIMITIVE, needs
 
 
+@needs(*PRIMITIVE, FUSED)
 def own(function: Function) -> Function:
     """Says who holds each block of memory, and which writes are in place. It must be the last pass."""
     pinned = [update.result for updates in journalled_updates(function).values() for update in updates]

@@ -15,9 +15,11 @@ from tfc.dialects.core import product as product_of
 from tfc.dialects.core.sizes import divide_exactly, symbols, typical
 from tfc.dialects.kernel import Halo, Product, groups
 from tfc.lowering import tuning
+from tfc.lowering.requirements import FUSED, PRIMITIVE, needs
 from tfc.lowering.schedule.users import TidyRewriter, Users
 
 
+@needs(*PRIMITIVE, FUSED)
 def group_kernels(function: Function) -> Function:
     """Groups the kernels that read only their own rows of each other's results, or a window of rows."""
     users = Users(function.body)

@@ -15,8 +15,10 @@ from tfc.dialects.core.sizes import symbols
 from tfc.dialects.kernel import Product
 from tfc.dialects.tensor.layout import flat_index
 from tfc.lowering import tuning
+from tfc.lowering.requirements import FUSED, PRIMITIVE, needs
 
 
+@needs(*PRIMITIVE, FUSED)
 def pack_operands(function: Function) -> Function:
     """Packs each right operand of a product that is a constant, or that a loop does not change, before the loop."""
     packings = {packing.product.right.load: packing for packing in _find_packings(function.body, ())}

@@ -9,10 +9,12 @@ from tfc.dialects import kernel
 from tfc.dialects.core import Function, Op, Shape, Size, Symbol, Value, as_size
 from tfc.dialects.core.sizes import divide_exactly
 from tfc.dialects.kernel import Nest
+from tfc.lowering.requirements import FUSED, PRIMITIVE, needs
 from tfc.lowering.schedule.roles import Roles, find_roles
 from tfc.lowering.schedule.users import TidyRewriter, Users
 
 
+@needs(*PRIMITIVE, FUSED)
 def form_products(function: Function) -> Function:
     """Turns dot kernels into products, each with the elementwise kernel that reads it as its epilogue."""
     roles = {op: found for op in function.body.walk() if op.regions and (found := find_roles(op))}
