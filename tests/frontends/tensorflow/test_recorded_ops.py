@@ -19,7 +19,7 @@ def check(module, case, names):
     for backend in BACKENDS:
         results = recorded_ops.run(module, case, backend)
         for name, result in zip(names, results[-len(names) :], strict=True):
-            tolerance = 1e-9 if case[name].dtype == np.float64 else 1e-5 if case[name].dtype.kind == "f" else 0
+            tolerance = {"d": 1e-9, "D": 1e-9, "e": 1e-5, "f": 1e-5, "F": 1e-5}.get(case[name].dtype.char, 0)
             np.testing.assert_allclose(result, case[name], tolerance, tolerance / 10, err_msg=name, strict=True)
 
 
