@@ -18,7 +18,7 @@ def remaining_size(builder: Builder, shape: Sequence[Size], known: Sequence[Size
             left.remove(size)
         else:
             divisor.append(size)
-    if 0 not in known and (quotient := divide_exactly(product(left), product(divisor))) is not None:
+    if 0 not in (*known, *left) and (quotient := divide_exactly(product(left), product(divisor))) is not None:
         return quotient
 
     def without_zeros(sizes: Sequence[Size]) -> Size:

@@ -325,7 +325,9 @@ def convolution(d, rank=2):
 
 
 def pooling(d, rank=2):
-    return d.x(d.size(), *d.shape(rank, rank, least=2), d.size()), window(d, rank), window(d, rank), padding(d)
+    sizes, steps = window(d, rank), window(d, rank)
+    steps = steps if rank == 2 else [min(step, size + 1) for step, size in zip(steps, sizes)]
+    return d.x(d.size(), *d.shape(rank, rank, least=2), d.size()), sizes, steps, padding(d)
 
 
 def pooling_gradient(d, rank):

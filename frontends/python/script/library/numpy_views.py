@@ -16,12 +16,11 @@ from tfc.frontends.python import dispatch
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.operands import listed, to_axis, to_size, traced
 from tfc.frontends.python.script.boundary import adopt, is_traced, plain
-from tfc.frontends.python.script.flow.boxes import new_list, with_content
+from tfc.frontends.python.script.flow.boxes import new_list
 from tfc.frontends.python.script.flow.iteration import Generated, Indexed, Range, indexed, known_items
 from tfc.frontends.python.script.library import prelude
 from tfc.frontends.python.script.library.arrays import basic_view, read_index
 from tfc.frontends.python.script.library.calls import STAND_INS, call, call_numpy, stands_in
-from tfc.frontends.python.script.objects.rows import Rows
 from tfc.frontends.python.script.objects.values import Box
 from tfc.frontends.python.script.objects.views import Computed, Strided, View, restride
 from tfc.frontends.python.script.state import state

@@ -25,7 +25,7 @@ GRADIENTS: dict[str, Callable[[Value, Value], Value]] = {
     "ReluGrad": lambda dy, x: masked(dy, x > 0),
     "Relu6Grad": lambda dy, x: masked(dy, (x > 0) & (x < 6)),
     "EluGrad": lambda dy, y: tensor.select(y < 0, dy * (y + 1), dy),
-    "SeluGrad": lambda dy, y: dy * tensor.select(y < 0, y + SELU_SCALE * SELU_ALPHA, SELU_SCALE),
+    "SeluGrad": lambda dy, y: dy * tensor.select(y >= 0, SELU_SCALE, y + SELU_SCALE * SELU_ALPHA),
     "SoftplusGrad": lambda dy, x: dy * tensor.sigmoid(x),
     "SoftsignGrad": lambda dy, x: dy / tensor.pow_(1 + tensor.abs_(x), 2),
 }
