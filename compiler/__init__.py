@@ -1,5 +1,8 @@
 """Compile tensor programs with loops, branches and gradients to native CPU code."""
 
+from importlib import import_module as _import_module
+from types import ModuleType as _ModuleType
+
 from tfc import extend, linalg, nn, tree
 from tfc.api import compile, load, load_compiled, parse, verify
 from tfc.dialects.core import (
@@ -93,3 +96,10 @@ __all__ = [
     "while_loop",
     "zeros",
 ]
+
+
+def __getattr__(name: str) -> _ModuleType:
+    """`tfc.onnx_backend` loads the `onnx` package, so it waits until it is asked for."""
+    if name != "onnx_backend":
+        raise AttributeError(f"module 'tfc' has no attribute {name!r}")
+    return _import_module("tfc.onnx_backend")

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,9 +21,12 @@ from tfc.dialects.core.diagnostics import kind_of
 from tfc.dialects.func import RANDOM_STATE
 from tfc.driver.files import read_bytes
 from tfc.driver.freezing import freeze_variables
-from tfc.driver.loading import Names, load_module
+from tfc.driver.loading import Names, is_onnx_model, load_module
 from tfc.driver.pipeline import REFERENCE, run_own_passes, run_passes
 from tfc.program import Program
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 BACKENDS = ("llvm", "numpy")
 MAX_THREADS = 1024
@@ -36,7 +39,7 @@ def parse(text: str, filename: str = "<text>") -> Module:
 
 
 def load(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | ModelProto,
     *,
     inputs: Names | Mapping[str, str | None] | None = None,
     outputs: Names | None = None,
@@ -48,7 +51,9 @@ def load(
     freeze: bool = False,
     ignore_custom_gradients: bool = False,
 ) -> Module:
-    """Reads text IR (`.ir`), a GraphDef (`.pb`, `.pbtxt`), a `.meta` graph or a SavedModel folder.
+    """Reads text IR (`.ir`), a GraphDef (`.pb`, `.pbtxt`), a `.meta` graph, a SavedModel folder or ONNX.
+
+    An ONNX model is a file whose name ends in `.onnx`, or an `onnx.ModelProto`.
 
     Args:
         inputs: the tensors to feed, as names or as a mapping from names to types such as `"f32[B,?,28]"`.
@@ -61,13 +66,14 @@ def load(
         freeze: make constants of the variables that the program never writes.
         ignore_custom_gradients: differentiate TensorFlow's ops themselves, whatever rules the model names.
     """
-    require(path, str | os.PathLike, "load takes a path")
+    if not is_onnx_model(path):
+        require(path, str | os.PathLike, "load takes a path or an onnx.ModelProto")
     require(checkpoint, str | os.PathLike | None, "`checkpoint` is a path")
     require(signature, str | None, "`signature` is the name of a signature")
     if isinstance(path, str) and "\n" in path and not os.path.exists(path):
         raise LoadError("load takes a path, found several lines of text; tfc.parse reads text IR from a str")
     module = load_module(
-        Path(path),
+        Path(path) if isinstance(path, str | os.PathLike) else path,
         inputs=inputs,
         outputs=outputs,
         constants=constants,

@@ -150,8 +150,7 @@ def layer_norm(x: Any, scale: Any = None, offset: Any = None, *, axis: Axes = -1
 @anywhere
 def rms_norm(x: Any, scale: Any = None, *, axis: Axes = -1, epsilon: float = 1e-6) -> Any:
     """`x` over its root mean square along the axis, times `scale`."""
-    value, axes = _over(x, axis)
-    return _affine(Tracer(value / tensor.sqrt(nn.mean(value * value, axes) + epsilon)), scale, None)
+    return _affine(Tracer(nn.rms_norm(*_over(x, axis), epsilon)), scale, None)
 
 
 @anywhere

@@ -75,6 +75,11 @@ def _verify_variable(op: Op, module: Module, depth: int) -> None:
         raise VerifyError(f"the variable {name!r} holds {held}, found {found}")
 
 
+def _weight_rule(typing: Typing) -> Type:
+    typing.require(typing.operands[0].constant is not None, "the operand must be a constant")
+    return typing.tensor(0)
+
+
 call = OpDef(
     "func.call",
     "calls a function that is defined above or below; recursion is not allowed",
@@ -107,6 +112,15 @@ write_op = OpDef(
 
 def uses_variable(op: Op) -> bool:
     return op.definition in (read_op, write_op)
+
+
+weight = OpDef(
+    "func.weight",
+    "a constant itself, under a name by which a gradient can be asked for",
+    _weight_rule,
+    attributes={"name": TEXT},
+    expand=lambda constant, name: constant,
+)
 
 
 def read(builder: Builder, variable: str, initial: Array) -> Value:

@@ -14,7 +14,7 @@ from tfc.cli.terminal import write_text
 @options.source_options
 @click.option("-o", "--output", type=options.PATH, help="The file to write; by default standard output.")
 def command(source: options.Source, output: Path | None) -> None:
-    """Turn a TensorFlow model into text IR.
+    """Turn a TensorFlow or ONNX model into text IR.
 
     The text holds everything, weights included: large ones are at the end of the file.
 

@@ -27,7 +27,7 @@ from tfc.cli.values import rank_of, read_assignments
 from tfc.dialects.core import Module
 from tfc.driver.files import OBJECTS, decode, run_python_file
 from tfc.driver.freezing import freeze_variables
-from tfc.driver.loading import is_tensorflow, load_module
+from tfc.driver.loading import is_onnx, is_tensorflow, load_module
 from tfc.driver.pipeline import run_passes
 
 STDIN = "<stdin>"
@@ -61,8 +61,9 @@ class Source:
         return self.path.suffix.lower() in OBJECTS
 
     @property
-    def is_tensorflow(self) -> bool:
-        return not self.is_stdin and is_tensorflow(self.path)
+    def is_model(self) -> bool:
+        """Whether it is imported from TensorFlow or ONNX."""
+        return not self.is_stdin and (is_onnx(self.path) or is_tensorflow(self.path))
 
     def given_options(self) -> list[str]:
         return [f"--{field.name.replace('_', '-')}" for field in fields(self)[1:] if getattr(self, field.name)]
@@ -96,7 +97,7 @@ class Source:
     def load_for_reading(self) -> Module:
         """The module, less the dead ops that importing a graph leaves behind. Text IR stays as it was written."""
         module = self.load()
-        return run_passes(module, ["simplify"], self.entry) if self.is_tensorflow else module
+        return run_passes(module, ["simplify"], self.entry) if self.is_model else module
 
 
 def split_list(context: click.Context, parameter: click.Parameter, given: Sequence[str]) -> list[str] | None:

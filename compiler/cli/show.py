@@ -10,6 +10,7 @@ from tfc.cli import options
 from tfc.cli.terminal import print_json, print_table, progress
 from tfc.dialects.core import Error
 from tfc.driver.files import write_files
+from tfc.driver.loading import is_onnx
 from tfc.show.drawing import to_svg
 from tfc.show.page import to_html
 from tfc.show.summary import Row, summarise
@@ -24,7 +25,7 @@ MAX_ROWS = 20
 def command(source: options.Source, output: Path | None, as_json: bool) -> None:
     """Summarise a model, or draw it.
 
-    The summary has inputs, outputs, loops and weights. For a TensorFlow model it adds signatures, likely outputs and
+    The summary has inputs, outputs, loops and weights. For a TensorFlow or ONNX model it adds signatures or opsets and
     unsupported ops, and it is given even if the model cannot be imported.
 
     \b
@@ -55,17 +56,26 @@ def _draw(source: options.Source, output: Path) -> None:
 
 
 def _tables(source: options.Source) -> dict[str, list[Row]]:
-    if not source.is_tensorflow or not source.path.exists():
+    if not source.is_model or not source.path.exists():
         module = source.load_for_reading()
         return summarise(module, module.entry(source.entry))
-    from tfc.frontends.tensorflow import summarise_model
-
-    tables = summarise_model(source.path, signature=source.signature, outputs=source.outputs)
+    tables = _read_tables(source)
     try:
         module = source.load_for_reading()
     except Error as error:
         return tables | {"cannot be imported": [{"reason": line} for line in str(error).split("\n")]}
     return {"inputs": [], "outputs": []} | tables | summarise(module, module.entry(source.entry))
+
+
+def _read_tables(source: options.Source) -> dict[str, list[Row]]:
+    """What the file itself says, whether or not it can be imported."""
+    if is_onnx(source.path):
+        from tfc.frontends import onnx
+
+        return onnx.summarise_model(source.path, outputs=source.outputs)
+    from tfc.frontends import tensorflow
+
+    return tensorflow.summarise_model(source.path, signature=source.signature, outputs=source.outputs)
 
 
 def _print_tables(tables: dict[str, list[Row]]) -> None:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tfc import textir
 from tfc.backends.forking import no_fork
@@ -18,11 +19,23 @@ from tfc.driver.files import OBJECTS, SHARED_LIBRARIES, STATIC_LIBRARIES, decode
 from tfc.driver.pipeline import REFERENCE, run_passes
 from tfc.driver.selection import select
 
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
 Names: TypeAlias = str | Iterable[str]
 
 
+def is_onnx(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx" and not os.path.isdir(path)
+
+
+def is_onnx_model(given: object) -> bool:
+    """Whether it is a `ModelProto`. If so, the `onnx` package has been loaded already."""
+    return "onnx" in sys.modules and isinstance(given, sys.modules["onnx"].ModelProto)
+
+
 def is_tensorflow(path: Path) -> bool:
-    if path.suffix.lower() == ".ir":
+    if path.suffix.lower() == ".ir" or is_onnx(path):
         return False
     with no_fork:
         from tfc.frontends.tensorflow.formats.models import SUFFIXES
@@ -32,7 +45,7 @@ def is_tensorflow(path: Path) -> bool:
 
 @in_default_float_mode
 def load_module(
-    path: Path,
+    path: Path | ModelProto,
     *,
     text: str | None = None,
     entry: str | None = None,
@@ -51,21 +64,30 @@ def load_module(
             expected = '`inputs` maps names to types as text, such as {"x": "f32[B,3]"}'
             raise ArgumentError(f"{expected}; found {name!r}: {given_type!r}")
     outputs = None if outputs is None else as_names(outputs)
-    if text is None and not os.path.exists(path):
+    if text is None and isinstance(path, Path) and not os.path.exists(path):
         raise missing(path)
+    if not isinstance(path, Path) or is_onnx(path):
+        from tfc.frontends.onnx import import_model
+
+        _refuse_options(tensorflow, "this is an ONNX model")
+        return import_model(path, inputs=inputs, outputs=outputs, constants=constants, ranks=ranks)
     if text is None and is_tensorflow(path):
         return _import(path, inputs=inputs, outputs=outputs, constants=constants, ranks=ranks, **tensorflow)
     if path.suffix.lower() in OBJECTS:
         raise LoadError(f"{path} is compiled code, not source; `tfc run` and tfc.load_compiled take it")
     if path.suffix.lower() in STATIC_LIBRARIES + SHARED_LIBRARIES:
         raise LoadError(f"{path} is a library for C; give its source, or to run it, an object compiled to a .o file")
-    if given := [name for name, option in tensorflow.items() if option]:
-        raise LoadError(f"{path} is read as text IR, and '{given[0]}' applies only to TensorFlow models")
+    _refuse_options(tensorflow, f"{path} is read as text IR")
     module = textir.parse(decode(read_bytes(path), str(path)) if text is None else text, str(path))
     if inputs is None and outputs is None and not constants:
         return module
     types = inputs if isinstance(inputs, Mapping) else dict.fromkeys(inputs or ())
     return with_function(module, select(module.entry(entry), types, outputs, constants or {}))
+
+
+def _refuse_options(tensorflow: Mapping[str, Any], reason: str) -> None:
+    if given := [name for name, option in tensorflow.items() if option]:
+        raise LoadError(f"{reason}, and '{given[0]}' applies only to TensorFlow models")
 
 
 def _import(path: Path, init: Names | None = None, targets: Names | None = None, **options: Any) -> Module:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from tfc.dialects import tensor
 from tfc.dialects.core import (
     Size,
@@ -56,7 +58,7 @@ def cubic(x: Value, axis: int, centres: Value, slope: float, excludes_outside: b
     taps, fraction = tensor.floor(centres) + offsets, centres - tensor.floor(centres)
     weights = keys(slope, tensor.abs_(offsets - (tensor.round_(fraction * steps) / steps if steps else fraction)))
     if excludes_outside:
-        weights = normalised(tensor.select((taps >= 0) & (taps < x.shape[axis]), weights, 0))
+        weights = normalised(_without_outside(weights, taps, x.shape[axis]))
     return weigh(x, axis, taps, weights)
 
 
@@ -76,3 +78,25 @@ def filtered(x: Value, axis: int, centres: Value, name: str, spread: Value) -> V
     taps = tensor.maximum(tensor.ceil(centres - radius * spread - 0.5), 0) + tensor.ramp(x.builder, as_size(count), f32)
     weights = weight(tensor.abs_((taps + 0.5 - centres) * (1 / spread)))
     return weigh(x, axis, taps, normalised(tensor.select((centres >= 0) & (centres <= old) & (taps < old), weights, 0)))
+
+
+def antialiased(
+    x: Value,
+    axis: int,
+    centres: Value,
+    radius: float,
+    weight: Callable[[Value], Value],
+    spread: Value,
+    excludes_outside: bool,
+) -> Value:
+    """Applies a filter of that radius, widened by `spread`."""
+    centres, reach = tensor.expand_dims(centres, 1), tensor.ceil(spread * radius)
+    taps = tensor.floor(centres) + 1 - reach + tensor.ramp(x.builder, 2 * as_size(tensor.cast(reach, dtype=i64)), f32)
+    weights = weight(tensor.abs_(taps - centres) / spread)
+    return weigh(
+        x, axis, taps, normalised(_without_outside(weights, taps, x.shape[axis]) if excludes_outside else weights)
+    )
+
+
+def _without_outside(weights: Value, taps: Value, size: Size) -> Value:
+    return tensor.select((taps >= 0) & (taps < size), weights, 0)

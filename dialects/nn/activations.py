@@ -54,3 +54,7 @@ def gelu(x: Value, approximate: bool = False) -> Value:
     if approximate:
         return 0.5 * x * (1 + tensor.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * (x * x * x))))
     return 0.5 * x * tensor.erfc(x * -math.sqrt(0.5))
+
+
+def hard_sigmoid(x: Value, slope: float, offset: float) -> Value:
+    return tensor.minimum(1, relu(x * slope + offset))

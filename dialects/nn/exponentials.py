@@ -36,8 +36,11 @@ def _expand_softmax(x: Value, axes: Sequence[int]) -> Value:
 
 
 def _expand_log_softmax(x: Value, axes: Sequence[int]) -> Value:
+    """The peak's own 1 stays out of the sum, so that the logarithm of a near certainty keeps its digits."""
     shifted = _below_peak(x, axes)
-    return shifted - tensor.log(_total(tensor.exp(shifted), axes))
+    is_peak = tensor.eq(shifted, 0)
+    others = _total(tensor.select(is_peak, 0, tensor.exp(shifted)), axes)
+    return shifted - tensor.log1p(others + (_total(tensor.cast(is_peak, dtype=x.dtype), axes) - 1))
 
 
 def _expand_logsumexp(x: Value, axes: Sequence[int]) -> Value:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from tfc.dialects import tensor
 from tfc.dialects.core import Operand, Value
+from tfc.dialects.nn.windows import Windows
 
 
 def mean(x: Value, axes: Sequence[int]) -> Value:
@@ -28,3 +29,19 @@ def batch_norm(x: Value, centre: Value, variance: Value, scale: Operand, offset:
 def layer_norm(x: Value, axes: Sequence[int], epsilon: float = 1e-5) -> Value:
     centre, variance = moments(x, axes)
     return (x - centre) * (1 / tensor.sqrt(variance + epsilon))
+
+
+def rms_norm(x: Value, axes: Sequence[int], epsilon: float) -> Value:
+    return x * (1 / tensor.sqrt(mean(x * x, axes) + epsilon))
+
+
+def lp_norm(x: Value, order: int, axes: Sequence[int]) -> Value:
+    """Its gradient at 0 is 0."""
+    magnitudes = x * x if order == 2 else tensor.pow_(tensor.abs_(x), order)
+    total = tensor.reduce_sum(magnitudes, axes=axes)
+    return tensor.select(tensor.eq(total, 0), 0, tensor.sqrt(total) if order == 2 else tensor.pow_(total, 1 / order))
+
+
+def sum_neighbours(x: Value, axis: int, count: int) -> Value:
+    """Each element summed with those around it along an axis, `count` in all, as in local response normalisation."""
+    return tensor.reduce_sum(Windows.over(x.builder, x.shape, [axis], [count], padding="SAME").read(x), axes=[x.rank])

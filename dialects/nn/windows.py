@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from tfc.dialects import tensor
@@ -77,6 +77,19 @@ class Windows:
         typing.require(len(set(map(len, attrs.values()))) == 1, "the attributes must be of one length")
         typing.require(min((*attrs["steps"], *attrs["dilations"], 1)) > 0, "steps and dilations must be positive")
         return Windows(**{**attrs, "counts": typing.shape(attrs["counts"])})
+
+    def rounded_up(self, builder: Builder, shape: Shape) -> Windows:
+        """With a last window that overhangs the margin, wherever one would start before the tensor ends."""
+        counts, after = [], []
+        for axis, size, step, dilation, first, last in zip(
+            self.axes, self.sizes, self.steps, self.dilations, self.before, self.after
+        ):
+            end, span = first + shape[axis], (size - 1) * dilation + 1
+            count = tensor.compute_size(builder, tensor.floordiv, end + last - span + 2 * step - 1, step)
+            started = tensor.compute_size(builder, tensor.floordiv, end + step - 1, step)
+            counts.append(tensor.compute_size(builder, tensor.minimum, count, started))
+            after.append(tensor.compute_size(builder, tensor.maximum, (counts[-1] - 1) * step + span - end, last))
+        return replace(self, counts=tuple(counts), after=tuple(after))
 
     @property
     def is_padded(self) -> bool:

@@ -13,7 +13,7 @@ from tfc.dialects.core import (
     Value,
     f64,
 )
-from tfc.dialects.signal.fourier import spectrum
+from tfc.dialects.signal.fourier import bin_count, spectrum
 
 QUIETEST = 1e-12
 
@@ -24,11 +24,14 @@ def cosine_window(builder: Builder, count: Size, period: Size, weights: Sequence
     return reduce(tensor.add, [tensor.cos(angles * order) * weight for order, weight in enumerate(weights)])
 
 
-def frames(samples: Value, axis: int, width: Size, stride: int) -> Value:
+def frames(samples: Value, axis: int, width: Size, stride: Size) -> Value:
     """The frames along an axis, with a new last axis that runs through each. A signal too short for one has none."""
     builder = samples.builder
     fitting = tensor.compute_size(builder, tensor.floordiv, samples.shape[axis] - width + stride, stride)
     count = tensor.compute_size(builder, tensor.maximum, fitting, 0)
+    if not isinstance(stride, int):
+        places = tensor.positions(builder, count, 0, 2) * stride + tensor.arange(builder, width)
+        return tensor.move_axis(tensor.gather(samples, places, axis=axis), axis + 1, samples.rank)
     return tensor.window(samples, axes=[axis], counts=[count], sizes=[width], steps=[stride], dilations=[1])
 
 
@@ -50,6 +53,17 @@ def mel_filter_bank(rate: Value, low: Value, high: Value, bins: Size, bands: int
     distances = tensor.abs_((mel(places * resolution) - mel(low)) / spacing - (tensor.ramp(builder, bands, f64) + 1))
     is_heard = (places >= tensor.floor(1.5 + low / resolution)) & (places <= high / resolution)
     return tensor.select(is_heard, tensor.maximum(1 - distances, 0), 0)
+
+
+def snapped_mel_filter_bank(rate: Value, low: Value, high: Value, length: Size, bands: Size) -> Value:
+    """Like `mel_filter_bank` for a transform of that length, but the corners of each triangle lie on whole bins."""
+    builder = rate.builder
+    mels = tensor.ramp(builder, bands + 2, f64) * ((mel(high) - mel(low)) / (bands + 2)) + mel(low)
+    corners = tensor.floor(700 * tensor.expm1(mels / 1127) * (length + 1) / rate)
+    left, peak, right = (tensor.slice_axis(corners, 0, at, bands) for at in range(3))
+    bins = tensor.expand_dims(tensor.ramp(builder, bin_count(builder, length), f64), 1)
+    slopes = tensor.select(bins < peak, (bins - left) / (peak - left), (right - bins) / (right - peak))
+    return tensor.select(tensor.eq(bins, peak), 1, tensor.maximum(slopes, 0))
 
 
 def cepstrum(energies: Value, count: int) -> Value:

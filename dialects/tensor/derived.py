@@ -114,3 +114,9 @@ def along_rows(x: Value, rank: int) -> Value:
 
 def merge_leading(x: Value, count: int) -> Value:
     return layout.reshape(x, shape=[product(x.shape[:count]), *x.shape[count:]])
+
+
+def shift_out(move: OpDef, x: Value, count: Value) -> Value:
+    """`shl` or `shr`, where a count that is negative or past the width shifts everything out."""
+    beyond = x >> (x.dtype.bits - 1) if move is arithmetic.shr and x.dtype.is_signed else 0
+    return arithmetic.select((count >= 0) & (count < x.dtype.bits), move(x, count), beyond)

@@ -51,6 +51,8 @@ def _power(x: Array, y: Array) -> Any:
 
 def _fold_power(op: Op) -> Value | None:
     base, exponent = op.operands[0], uniform(op.operands[1])
+    if exponent is not None and exponent == 3 and base.dtype.is_float and base.dtype.bits >= 32:
+        return layout.broadcast_to(base * base * base, op.result.shape)
     if exponent is None or exponent not in (1, 2):
         return None
     return layout.broadcast_to(base if exponent == 1 else base * base, op.result.shape)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
-from tfc.dialects.core import Builder, Size, Value, as_size, i64, product
+from tfc.dialects.core import Builder, Poly, Size, Value, as_size, i64, product
 from tfc.dialects.core.sizes import divide_exactly
 from tfc.dialects.tensor import arithmetic, basics, derived, indexing, layout, shapes, subscripts
 
@@ -49,6 +49,15 @@ def infer_reshape(x: Value, shape: list[Size]) -> Value:
             for at, size in enumerate(shape)
         ]
     return layout.reshape(x, shape=shape)
+
+
+def squeeze_all(x: Value) -> Value:
+    """`x` without its axes of the size 1. The rank is static, so a size that is 1 only at run time is an error."""
+    for axis, size in enumerate(x.shape):
+        if isinstance(size, Poly):
+            message = f"Squeeze lists no axes, and axis {axis} is 1 only at run time; give that size in inputs="
+            basics.assert_(arithmetic.ne(x.builder.size(size), 1), message)
+    return layout.reshape(x, shape=[size for size in x.shape if size != 1])
 
 
 def split(x: Value, axis: int, counts: Sequence[Size]) -> list[Value]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tfc.dialects.core import Builder, DType, OpDef, Shape, Size, Symbol, Value, as_size, i64
+from tfc.dialects.core import Builder, DType, OpDef, Poly, Shape, Size, Symbol, Value, as_size, i64
 from tfc.dialects.core.sizes import as_symbol, divide_exactly, terms
 from tfc.dialects.tensor import arithmetic, basics, indexing, layout
 
@@ -86,6 +86,17 @@ def align(*values: Value) -> list[Value]:
         return layout.broadcast_to(value, [own if isinstance(own, int) else common for own, common in pairs])
 
     return [aligned(value) for value in values]
+
+
+def broadcasting(function: Callable[..., Value], *operands: Value) -> Value:
+    """An elementwise function of aligned operands. On a shape it works size by size, so that each stays a symbol."""
+    aligned = align(*operands)
+    result = function(*aligned)
+    is_shape = any(x.rank and any(isinstance(size, Poly) for size in x.elements or ()) for x in aligned)
+    if result.rank != 1 or result.elements is not None or not is_shape or not isinstance(count := result.shape[0], int):
+        return result
+    columns = [layout.broadcast_to(x, [count]) for x in aligned]
+    return layout.stack([function(*(indexing.row(x, at) for x in columns)) for at in range(count)])
 
 
 def positions(builder: Builder, count: Size, axis: int, rank: int) -> Value:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,14 +11,13 @@ from typing import Any
 from tfc.dialects.core import (
     Builder,
     LoadError,
-    Location,
     Module,
-    VerifyError,
 )
+from tfc.frontends.feeds import Types, in_file
 from tfc.frontends.tensorflow.formats.models import read_model
 from tfc.frontends.tensorflow.functions import MainFunction, needed_variables
 from tfc.frontends.tensorflow.gradients import CustomGradients
-from tfc.frontends.tensorflow.graph.feeds import Feeds, Types
+from tfc.frontends.tensorflow.graph.feeds import Feeds
 from tfc.frontends.tensorflow.graph.interface import Interface
 from tfc.frontends.tensorflow.state.initialising import Runner, initial_values
 from tfc.frontends.tensorflow.support import describe_unsupported, unsupported_ops
@@ -67,13 +65,3 @@ def import_model(
             raise LoadError(describe_unsupported(feeds.plan(*ends), list(feeds.inputs))) from None
         module = main.finish(list(arguments), outputs, list(results.values()))
         return replace(module, unused_inputs=feeds.unused(arguments))
-
-
-@contextmanager
-def in_file(path: Path) -> Iterator[None]:
-    """Makes each refusal a `LoadError` that names the file."""
-    try:
-        yield
-    except (LoadError, VerifyError) as error:
-        location = error.location if error.location.file else Location(str(path), node=error.location.node)
-        raise LoadError(error.message, location, error.notes) from error.__cause__

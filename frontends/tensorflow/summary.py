@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tfc.dialects.core import DType, LoadError
+from tfc.dialects.core import LoadError
+from tfc.frontends.feeds import Declared, in_file
 from tfc.frontends.tensorflow.formats.models import Endpoint, read_model
 from tfc.frontends.tensorflow.graph.guessing import likely_outputs
-from tfc.frontends.tensorflow.graph.interface import Declared, Interface
+from tfc.frontends.tensorflow.graph.interface import Interface
 from tfc.frontends.tensorflow.graph.nodes import Port
 from tfc.frontends.tensorflow.graph.plans import WHILES, Plan
-from tfc.frontends.tensorflow.importer import in_file
 from tfc.frontends.tensorflow.state.ops.variables import VARIABLES, variable_name
 from tfc.frontends.tensorflow.support import is_supported, unsupported_ops
 
@@ -71,11 +71,7 @@ def _count(type: Declared) -> int:
 
 
 def _sized(name: str, type: Declared) -> Row:
-    return {
-        "name": name,
-        "type": str(type),
-        "bytes": _count(type) * (type.dtype.bytes if isinstance(type.dtype, DType) else 0),
-    }
+    return {"name": name, "type": str(type), "bytes": type.bytes}
 
 
 def _plan(interface: Interface, outputs: Sequence[str]) -> Plan:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tfc.frontends import feeds
 from tfc.frontends.tensorflow.control_flow.frames import FRAME_OPS
 from tfc.frontends.tensorflow.graph.nodes import ARGUMENT, NodeDef, reachable
 from tfc.frontends.tensorflow.graph.plans import CALLS, CASES, IFS, WHILES, Plan
@@ -66,16 +67,11 @@ def unsupported_ops(plan: Plan) -> dict[str, list[str]]:
 def describe_unsupported(plan: Plan, inputs: Sequence[str] = ()) -> str:
     """`inputs` names the plan's first arguments."""
     found = unsupported_ops(plan)
-    lines = [f"the model needs {len(found)} op{'s' * (len(found) > 1)} that tfc does not support:"]
-    for op, nodes in found.items():
-        lines.append(f"  {op}, at the node '{nodes[0]}'" + f" and {len(nodes) - 1} more" * (len(nodes) > 1))
     has_strings = any(holds_strings(node) for _, node in plan.walk())
-    lines += [text for text, ops in _ADVICE.items() if found.keys() & ops or (text is _STRINGS and has_strings)]
-    feeds, needed = _cut(plan)
-    if feeds:
-        kept = [name for name, argument in zip(inputs, plan.graph.arguments) if argument in needed]
-        lines.append(f"to do without, feed {' and '.join(map(repr, feeds))} instead: inputs={[*kept, *feeds]}")
-    return "\n".join(lines)
+    advice = [text for text, ops in _ADVICE.items() if found.keys() & ops or (text is _STRINGS and has_strings)]
+    cut, needed = _cut(plan)
+    kept = [name for name, argument in zip(inputs, plan.graph.arguments) if argument in needed]
+    return feeds.describe_unsupported(found, kept, cut, advice)
 
 
 def _cut(plan: Plan) -> tuple[list[str], set[str]]:

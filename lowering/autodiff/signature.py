@@ -11,6 +11,8 @@ from tfc.dialects.core.float_mode import in_default_float_mode
 from tfc.dialects.core.sizes import is_spelt
 from tfc.dialects.core.types import map_sizes
 
+MAX_OFFERED = 20
+
 
 @in_default_float_mode
 def gradient_function(
@@ -56,11 +58,16 @@ class _Copier(Rewriter):
         self.writes = [op for op in body.ops if op.definition is func.write_op]
         self.yielded = [*body.results, *(op.operands[0] for op in self.writes)]
         arguments = dict(zip(function.argument_names, body.arguments))
-        self.chosen = _choose_sources(function, wrt, {op.attrs["variable"]: op.result for op in reads} | arguments)
+        weights = {op.attrs["name"]: op.result for op in body.ops if op.definition is func.weight}
+        variables = {op.attrs["variable"]: op.result for op in reads}
+        self.chosen = _choose_sources(function, wrt, weights | variables | arguments)
         builder.region.location = builder.location = body.location
         self.bind(body.arguments, [builder.argument(declared_type(argument)) for argument in body.arguments])
         for op in reads:
             self.bind(op.results, self.copy(op))
+        for name, value in self.chosen.items():
+            if made := value.made_by(func.weight):
+                self.values[value] = func.weight(builder.constant(made.operands[0].constant), name=name)
         self.outside = dict(self.values)
 
     def sources(self) -> list[Value]:
@@ -71,7 +78,7 @@ class _Copier(Rewriter):
         renamed = dict(zip(self.sources(), sources))
         self.values = {old: renamed.get(new, new) for old, new in self.outside.items()}
         for op in self.old.body.ops:
-            if not func.uses_variable(op):
+            if not func.uses_variable(op) and self.outside.keys().isdisjoint(op.results):
                 self.visit(op)
         return [self.value(value) for value in (*targets, *self.yielded)]
 
@@ -126,7 +133,7 @@ def _choose_sources(function: Function, wrt: Sequence[str] | None, known: Mappin
 
 def _find_float(function: Function, kind: str, name: object, known: Mapping[str, Value]) -> Value:
     if not isinstance(name, str) or name not in known:
-        hint = suggest(str(name), known) or f"; choose among: {', '.join(known)}"
+        hint = suggest(str(name), known) or f"; choose among: {', '.join([*known][-MAX_OFFERED:])}"
         raise GradientError(f"@{function.name} has no {kind} {name!r}{hint}")
     if not known[name].dtype.is_inexact:
         raise GradientError(

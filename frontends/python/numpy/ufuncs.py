@@ -163,12 +163,6 @@ def _logarithm(base: int, x: Value) -> Value:
     return rough + ad.stop(select(is_exact, nearest - rough, 0))
 
 
-def _shift(move: Build, x: Value, count: Value) -> Value:
-    """A count past the width shifts everything out."""
-    beyond = x >> (x.dtype.bits - 1) if move is tensor.shr and x.dtype.is_signed else 0
-    return select((count >= 0) & (count < x.dtype.bits), move(x, count), beyond)
-
-
 def _ignoring_nan(extreme: Build) -> Build:
     return lambda x, y: select(ne(x, x), y, select(ne(y, y), x, extreme(x, y)))
 
@@ -240,8 +234,8 @@ ELEMENTWISE: dict[str, Build] = {
     "bitwise_or": tensor.or_,
     "bitwise_xor": tensor.xor,
     "invert": tensor.not_,
-    "left_shift": partial(_shift, tensor.shl),
-    "right_shift": partial(_shift, tensor.shr),
+    "left_shift": partial(tensor.shift_out, tensor.shl),
+    "right_shift": partial(tensor.shift_out, tensor.shr),
     "gcd": exact.gcd,
     "lcm": exact.lcm,
     "bitwise_count": exact.bitwise_count,

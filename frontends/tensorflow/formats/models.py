@@ -22,10 +22,10 @@ from tfc.frontends.tensorflow.graph.plans import Library
 _KERAS = (
     "a Keras model, which holds layers and no graph. Load it in Keras, and write a SavedModel with model.export(folder)"
 )
-_ONNX = "an ONNX model. Give the TensorFlow model that it was converted from"
+_ONNX = "an ONNX model. Give it a name that ends in .onnx"
 _LITE = "a TensorFlow Lite model. Give the SavedModel or the frozen graph that it was converted from"
 _CHECKPOINT = "a checkpoint's index, which has no graph. Give the .meta file beside it, or the graph and checkpoint="
-_BY_SUFFIX = {".h5": _KERAS, ".hdf5": _KERAS, ".keras": _KERAS, ".onnx": _ONNX, ".tflite": _LITE, ".index": _CHECKPOINT}
+_BY_SUFFIX = {".h5": _KERAS, ".hdf5": _KERAS, ".keras": _KERAS, ".tflite": _LITE, ".index": _CHECKPOINT}
 _BY_START = {rb"\x89HDF": _KERAS, rb"PK\x03\x04": _KERAS, rb"....TFL3": _LITE, rb"\x08[\x03-\x10]\x12": _ONNX}
 _READABLE = "tfc reads GraphDefs (.pb, .pbtxt), MetaGraphs (.meta) and SavedModel folders"
 

@@ -3,31 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
-
-import numpy as np
+from typing import Any
 
 from tfc.dialects.core import (
-    Array,
     Builder,
-    DType,
     LoadError,
     Location,
     TensorType,
     Value,
     VerifyError,
-    parse_type,
 )
-from tfc.dialects.core.types import number_kind
+from tfc.frontends.feeds import Declared, Types, frozen, input_type, rank_is_needed
 from tfc.frontends.tensorflow.functions import MainFunction, blank, needed_variables
-from tfc.frontends.tensorflow.graph.interface import Declared, Interface
+from tfc.frontends.tensorflow.graph.interface import Interface
 from tfc.frontends.tensorflow.graph.nodes import Port
 from tfc.frontends.tensorflow.graph.plans import Plan
 from tfc.frontends.tensorflow.state.ops.sources import PLACEHOLDERS, constant
 from tfc.frontends.tensorflow.support import describe_unsupported, is_supported, unsupported_ops
 from tfc.frontends.tensorflow.translator import Items, UnsupportedOp
-
-Types: TypeAlias = Mapping[str, str | TensorType | None]
 
 
 class Feeds:
@@ -43,15 +36,15 @@ class Feeds:
         self.interface, self.ranks = interface, ranks
         self.are_chosen = inputs is not None
         self.given: Types = inputs if isinstance(inputs, Mapping) else {}
-        frozen = [(name, interface.input(name)) for name in constants]
-        self.constants = {port: _frozen(name, interface.declared(port), constants[name]) for name, port in frozen}
+        fixed = [(name, interface.input(name)) for name in constants]
+        self.constants = {port: frozen(name, interface.declared(port), constants[name]) for name, port in fixed}
         if inputs is None:
             found = interface.placeholders() | {name: Port(name) for name in interface.defaults() if name in ranks}
             named = [(name, port) for name, port in found.items() if port not in self.constants]
         else:
             named = [(name, interface.input(name)) for name in inputs]
         names: dict[Port, str] = {}
-        for name, port in (*named, *frozen):
+        for name, port in (*named, *fixed):
             if port in names:
                 raise LoadError(f"one tensor is fed twice, as '{names[port]}' and as '{name}'")
             names[port] = name
@@ -88,8 +81,8 @@ class Feeds:
         return tuple(key for key, endpoint in self.interface.signature.inputs.items() if endpoint.port not in taken)
 
     def items(self, builder: Builder, arguments: Mapping[str, Value]) -> Items:
-        frozen = (constant(builder, array) for array in self.constants.values())
-        return dict(enumerate([*map(arguments.get, self.inputs), *frozen]))
+        fixed = (constant(builder, array) for array in self.constants.values())
+        return dict(enumerate([*map(arguments.get, self.inputs), *fixed]))
 
     def _types(self, names: Sequence[str]) -> dict[str, TensorType]:
         declared = {name: self.interface.declared(self.inputs[name]) for name in names}
@@ -102,28 +95,11 @@ class Feeds:
                 declared[name] = self._inferred(self.inputs[name], types) or declared[name]
                 types[name] = self._type(name, declared[name])
         if unknown := [name for name, type in types.items() if type is None]:
-            example = {name: str(type or f"{declared[name].dtype or 'f32'}[?,?]") for name, type in types.items()}
-            raise LoadError(
-                f"the graph does not give the rank of the input {' or '.join(map(repr, unknown))}; "
-                f"give its type, with ? or a number for each axis and no brackets for a scalar: inputs={example}",
-                Location(node=self.inputs[unknown[0]].node),
-            )
+            raise rank_is_needed(declared, types, Location(node=self.inputs[unknown[0]].node))
         return {name: type for name, type in types.items() if type}
 
     def _type(self, name: str, declared: Declared) -> TensorType | None:
-        """The type from the graph and the caller together, or None while its rank or element type is open."""
-        if isinstance(declared.dtype, str):
-            message = f"the input '{name}' has the element type {declared.dtype}, which is not supported"
-            raise LoadError(f"{message}; feed a tensor that comes after it instead")
-        if (given := self.given.get(name)) is None:
-            is_settled = declared.shape is None and name in self.ranks
-            return (Declared(declared.dtype, (None,) * self.ranks[name]) if is_settled else declared).type
-        if not isinstance(given, str | TensorType):
-            raise LoadError(f"the type of the input '{name}' must be text such as 'f32[B,28]', found {given!r}")
-        type = parse_type(given) if isinstance(given, str) else given
-        _check_fit(f"the input '{name}'", declared, type)
-        pairs = zip(type.shape, declared.shape or [None] * type.rank)
-        return type.with_shape(tuple(own if known is None else known for own, known in pairs))
+        return input_type(name, declared, self.given.get(name), self.ranks.get(name))
 
     def _inferred(self, port: Port, types: Mapping[str, TensorType | None]) -> Declared | None:
         """The type of a tensor in the middle of the graph, from a trial import of what computes it."""
@@ -143,30 +119,3 @@ class Feeds:
         if not isinstance(value, Value):
             return None
         return Declared(value.dtype, tuple(size if isinstance(size, int) else None for size in value.shape))
-
-
-def _check_fit(subject: str, declared: Declared, type: TensorType) -> None:
-    shape = (None,) * type.rank if declared.shape is None else declared.shape
-    differ = any(isinstance(own, int) and known not in (None, own) for own, known in zip(type.shape, shape))
-    if differ or len(shape) != type.rank or declared.dtype not in (None, type.dtype):
-        raise LoadError(f"{subject} is given as {type}, but the graph has it as {declared}")
-
-
-def _keeps_meaning(array: Array, converted: Array) -> bool:
-    given, kind = number_kind(array.dtype), number_kind(converted.dtype)
-    return kind == "c" or (kind == "f" and given != "c") or (given not in "fc" and np.array_equal(array, converted))
-
-
-def _frozen(name: str, declared: Declared, given: Any) -> Array:
-    """A copy of a value from `constants`, in the graph's element type. Floats convert, and integers that fit."""
-    try:
-        array = np.array(given)
-    except (ValueError, TypeError):
-        array = np.array(None)
-    dtype = declared.dtype.numpy if isinstance(declared.dtype, DType) else array.dtype.newbyteorder("=")
-    with np.errstate(all="ignore"):
-        converted = array.astype(dtype, order="C") if number_kind(array.dtype) in "fiubc" else None
-    if converted is None or not _keeps_meaning(array, converted):
-        raise LoadError(f"the constant '{name}' must be an array of {declared}, found {array.dtype} values")
-    _check_fit(f"the constant '{name}'", declared, TensorType(DType.of(dtype), array.shape))
-    return converted

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from tfc.dialects.core import UNKNOWN, DType, LoadError, Location, TensorType, i64, suggest
+from tfc.dialects.core import DType, LoadError, Location, i64, suggest
 from tfc.dialects.core.types import number_kind
-from tfc.frontends.tensorflow.formats.attributes import PartialShape
+from tfc.frontends.feeds import Declared
 from tfc.frontends.tensorflow.formats.models import Endpoint, Model, Signature
 from tfc.frontends.tensorflow.graph.guessing import likely_outputs
 from tfc.frontends.tensorflow.graph.inlining import inline_calls
@@ -21,25 +21,6 @@ from tfc.frontends.tensorflow.state.ops.variables import VARIABLES
 DEFAULT_SIGNATURE = "serving_default"
 _DECLARING = (*PLACEHOLDERS, "PlaceholderWithDefault", *VARIABLES)
 _HASHES = ("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong")
-
-
-class Declared(NamedTuple):
-    """What the graph says of a tensor's type."""
-
-    dtype: DType | str | None = None
-    shape: PartialShape = None
-
-    @property
-    def type(self) -> TensorType | None:
-        if not isinstance(self.dtype, DType) or self.shape is None:
-            return None
-        return TensorType(self.dtype, tuple(UNKNOWN if size is None else size for size in self.shape))
-
-    def __str__(self) -> str:
-        if self.shape is None:
-            return f"{self.dtype or '?'}[...]"
-        sizes = ",".join("?" if size is None else str(size) for size in self.shape)
-        return f"{self.dtype or '?'}[{sizes}]" if sizes else str(self.dtype or "?")
 
 
 class Interface:

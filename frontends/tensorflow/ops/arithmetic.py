@@ -12,21 +12,8 @@ import numpy as np
 from tfc.dialects import ad, scf, tensor
 from tfc.dialects.core import DTYPES, DType, OpDef, Value, VerifyError, bool_, f32, u8
 from tfc.dialects.core.types import float_limits
-from tfc.frontends.tensorflow.ops.operands import element_type, expands, is_symbolic, unstack
+from tfc.frontends.tensorflow.ops.operands import element_type, expands
 from tfc.frontends.tensorflow.ops.registry import Node
-
-
-def elementwise(function: Callable[..., Value], *operands: Value) -> Value:
-    """Broadcasts as TensorFlow does. On a shape it works size by size, so that each stays a symbol of its own."""
-    operands = tuple(tensor.align(*operands))
-    result = function(*operands)
-    if result.rank != 1 or result.elements is not None or not any(x.rank and is_symbolic(x) for x in operands):
-        return result
-    (count,) = result.shape
-    if not isinstance(count, int):
-        return result
-    columns = [unstack(tensor.broadcast_to(x, [count]), 0, count) for x in operands]
-    return tensor.stack([function(*elements) for elements in zip(*columns)])
 
 
 def _rounding(op: Callable[[Value], Value]) -> Callable[[Value], Value]:
@@ -153,13 +140,13 @@ BINARY: dict[str, Callable[[Value, Value], Value]] = {
 
 @expands(*UNARY)
 def _unary(node: Node, x: Value) -> Value:
-    return elementwise(UNARY[node.op], x)
+    return tensor.broadcasting(UNARY[node.op], x)
 
 
 @expands(*BINARY)
 def _binary(node: Node, x: Value, y: Value) -> Value:
     """TensorFlow's gradients are the conjugates of derivatives."""
-    return elementwise(BINARY[node.op], tensor.conjugate(x) if node.op.endswith("Grad") else x, y)
+    return tensor.broadcasting(BINARY[node.op], tensor.conjugate(x) if node.op.endswith("Grad") else x, y)
 
 
 @expands("Equal", compare=tensor.eq)
@@ -172,14 +159,14 @@ def _equality(node: Node, x: Value, y: Value, *, compare: OpDef) -> Value:
     builder, pairs = node.builder, list(zip_longest(reversed(x.shape), reversed(y.shape), fillvalue=1))
     doubtful = [(a, b) for a, b in pairs if a != b and 1 not in (a, b)]
     if not doubtful or node.attr("incompatible_shape_error", True):
-        return elementwise(compare, x, y)
+        return tensor.broadcasting(compare, x, y)
     if any(isinstance(a, int) and isinstance(b, int) for a, b in doubtful):
         return builder.constant(compare is tensor.ne)
     if any(isinstance(a, int) and isinstance(b, int) and a * b != 1 for a, b in pairs):
-        return elementwise(compare, x, y)  # A known size is worth more to what follows; a clash is an error.
+        return tensor.broadcasting(compare, x, y)  # A known size is worth more to what follows; a clash is an error.
     fits = (tensor.eq(a, b) | tensor.eq(a, 1) | tensor.eq(b, 1) for a, b in (map(builder.size, p) for p in doubtful))
     clashed = tensor.full(builder, [1] * len(pairs), compare is tensor.ne, bool_)
-    return scf.if_(reduce(tensor.and_, fits), lambda: [elementwise(compare, x, y)], lambda: [clashed])[0]
+    return scf.if_(reduce(tensor.and_, fits), lambda: [tensor.broadcasting(compare, x, y)], lambda: [clashed])[0]
 
 
 @expands("ApproximateEqual")
@@ -202,14 +189,14 @@ def _select_rows(node: Node, condition: Value, chosen: Value, other: Value) -> V
     if condition.rank not in (0, 1, chosen.rank) or chosen.rank != other.rank:
         node.refuse(f"{condition.type} cannot choose between {chosen.type} and {other.type}")
     if chosen.rank == 1 and chosen.shape == other.shape and condition.shape in ((), chosen.shape):
-        return elementwise(tensor.select, condition, chosen, other)
+        return tensor.broadcasting(tensor.select, condition, chosen, other)
     rows = tensor.expand_dims(condition, *range(1, chosen.rank)) if condition.rank == 1 else condition
     return tensor.select(rows, chosen, other)
 
 
 @expands("SelectV2")
 def _select(node: Node, condition: Value, chosen: Value, other: Value) -> Value:
-    return elementwise(tensor.select, condition, chosen, other)
+    return tensor.broadcasting(tensor.select, condition, chosen, other)
 
 
 def _drop_low_bits(x: Value, dtype: DType) -> Value:

@@ -115,7 +115,6 @@ def test_an_option_that_does_not_fit(name, tmp_path):
     [
         ("model.h5", b"\x89HDF\r\n\x1a\n", "Keras"),
         ("model.keras", b"PK\x03\x04", "Keras"),
-        ("model.onnx", b"\x08\x07", "ONNX"),
         ("model.pb", b"\x08\x07\x12\x07pytorch", "ONNX"),
         ("model.pb", b"\x1c\0\0\0TFL3", "Lite"),
         ("model.pb", b"", "empty"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tfc.dialects import tensor
-from tfc.dialects.core import Poly, Value, as_size, i32, i64, product
+from tfc.dialects.core import Value, as_size, i32, i64, product
 from tfc.frontends.tensorflow.ops import operands
 from tfc.frontends.tensorflow.ops.operands import element_type, expands, from_front, scalar, sizes
 from tfc.frontends.tensorflow.ops.registry import Node
@@ -39,11 +39,7 @@ def _squeeze(node: Node, x: Value) -> Value:
     axes = [from_front(node, axis, x.rank) for axis in node.attr("squeeze_dims", ())]
     if axes:
         return tensor.squeeze(tensor.expect_shape(x, [1 if at in axes else n for at, n in enumerate(x.shape)]), *axes)
-    for axis, size in enumerate(x.shape):
-        if isinstance(size, Poly):
-            message = f"Squeeze lists no axes, and axis {axis} is 1 only at run time; give that size in inputs="
-            tensor.assert_(tensor.ne(node.builder.size(size), 1), message)
-    return tensor.reshape(x, shape=[size for size in x.shape if size != 1])
+    return tensor.squeeze_all(x)
 
 
 @expands("EnsureShape")

@@ -76,9 +76,7 @@ def _global_norm_gradient(node: Node) -> list[Value]:
 
 
 def _sum_neighbours(node: Node, x: Value) -> Value:
-    radius = node.attr("depth_radius", 5)
-    windows = nn.Windows.over(node.builder, x.shape, [3], [2 * radius + 1], padding="SAME")
-    return tensor.reduce_sum(windows.read(x), axes=[4])
+    return nn.sum_neighbours(x, 3, 2 * node.attr("depth_radius", 5) + 1)
 
 
 def _response(node: Node, x: Value) -> Value:
