@@ -63,7 +63,7 @@ def cubic(x: Value, axis: int, centres: Value, slope: float, excludes_outside: b
 
 
 def area(x: Value, axis: int, size: Size, step: Value) -> Value:
-    """Each new pixel is the mean of the `step` old ones that it covers, or with a step of 0, the one that it lies in."""
+    """Each new pixel is the mean of the `step` old ones that it covers; with a step of 0, the one under it."""
     places = tensor.expand_dims(tensor.ramp(x.builder, size, f32), 1)
     start, end = places * step, (places + 1) * step
     taps = tensor.floor(start) + tensor.ramp(x.builder, as_size(tensor.cast(tensor.ceil(step) + 1, dtype=i64)), f32)
