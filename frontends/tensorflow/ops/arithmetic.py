@@ -136,6 +136,8 @@ BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "Xlog1py": lambda x, y: _multiply_no_nan(tensor.log1p(y), x),
     "Xlogy": lambda x, y: _multiply_no_nan(tensor.log(y), x),
 }
+CONJUGATING = ("InvGrad", "ReciprocalGrad", "RsqrtGrad", "SqrtGrad")
+"""These take the conjugate of their first input. For the gradients of other ops, the graph does."""
 
 
 @expands(*UNARY)
@@ -145,8 +147,7 @@ def _unary(node: Node, x: Value) -> Value:
 
 @expands(*BINARY)
 def _binary(node: Node, x: Value, y: Value) -> Value:
-    """TensorFlow's gradients are the conjugates of derivatives."""
-    return tensor.broadcasting(BINARY[node.op], tensor.conjugate(x) if node.op.endswith("Grad") else x, y)
+    return tensor.broadcasting(BINARY[node.op], tensor.conjugate(x) if node.op in CONJUGATING else x, y)
 
 
 @expands("Equal", compare=tensor.eq)
