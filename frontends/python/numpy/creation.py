@@ -14,7 +14,17 @@ from tfc.dialects.core.types import number_kind
 from tfc.frontends.python.context import current, refuse
 from tfc.frontends.python.dispatch import FUNCTIONS, implements
 from tfc.frontends.python.numpy.shapes import at_least
-from tfc.frontends.python.operands import common_dtype, dtype_of, lift, require, to_axes, to_shape, to_size, traced
+from tfc.frontends.python.operands import (
+    array_of,
+    common_dtype,
+    dtype_of,
+    lift,
+    require,
+    to_axes,
+    to_shape,
+    to_size,
+    traced,
+)
 from tfc.frontends.python.tracer import Tracer
 
 
@@ -102,6 +112,16 @@ def logspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: 
     if np.ndim(base):
         raise refuse("np.logspace can be traced only for a scalar base")
     return array(np.power(base, linspace(start, stop, num, endpoint)), dtype)
+
+
+@implements(np.geomspace)
+def geomspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, dtype: Any = None) -> Any:
+    first, last = array_of(start, float), array_of(stop, float)
+    require((first != 0) & (last != 0), "a geometric sequence cannot include 0")
+    sign = np.sign(first)
+    points = sign * logspace(np.log10(first * sign), np.log10(last * sign), num, endpoint)
+    points = points.at[:1].set(first)
+    return array(points.at[np.maximum(num - 1, 1) :].set(last) if endpoint else points, dtype)
 
 
 def _cosine_window(weights: tuple[float, ...], M: Any) -> Any:

@@ -15,7 +15,18 @@ from tfc.frontends.python.context import current, refuse
 from tfc.frontends.python.control import cond
 from tfc.frontends.python.dispatch import implements
 from tfc.frontends.python.numpy.complex_numbers import iscomplexobj, on_parts, real
-from tfc.frontends.python.operands import align, cast, dtype_of, inexact, lift, promote, stand_in, traced, truth
+from tfc.frontends.python.operands import (
+    align,
+    array_of,
+    cast,
+    dtype_of,
+    inexact,
+    lift,
+    promote,
+    stand_in,
+    traced,
+    truth,
+)
 from tfc.frontends.python.tracer import Tracer, is_weak
 
 
@@ -53,6 +64,22 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Tracer:
     return result
 
 
+@implements(np.piecewise)
+def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Any:
+    """Each function gets the elements that its condition picks, so it never meets the others."""
+    values, pieces = array_of(x), list(funclist)
+    masks = [
+        array_of(condition, bool) for condition in (condlist if isinstance(condlist, list | tuple) else [condlist])
+    ]
+    if len(pieces) == len(masks) + 1:
+        masks.append(~functools.reduce(operator.or_, masks))
+    result = np.zeros_like(values).ravel()
+    for mask, piece in zip(masks, pieces, strict=True):
+        picked = mask.ravel()
+        result = result.at[picked].set(piece(values.ravel()[picked], *args, **kw) if callable(piece) else piece)
+    return result.reshape(values.shape)
+
+
 def _within(bound: Any, extreme: np.ufunc, limit: int) -> Any:
     """A Python int beyond the type's limit, on the side where it clips nothing, is no error."""
     if type(bound) is int:
@@ -70,6 +97,8 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
     if x.dtype.kind in "iu":
         limits = np.iinfo(x.dtype)
         low, high = _within(low, np.maximum, limits.min), _within(high, np.minimum, limits.max)
+    if low is not None and high is not None:
+        x, low, high = map(Tracer, promote(x, low, high))
     x = x if low is None else np.maximum(x, low)
     return x if high is None else np.minimum(x, high)
 

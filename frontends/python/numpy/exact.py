@@ -1,11 +1,11 @@
-"""The ufuncs that work on the digits of numbers: common divisors, bit counts and binary exponents."""
+"""The ufuncs that work on the digits of numbers: common divisors, bit counts, binary exponents and neighbours."""
 
 from __future__ import annotations
 
 import math
 
 from tfc.dialects import ad, scf, tensor
-from tfc.dialects.core import DTYPES, Value, f64, i32, i64, u8, u64
+from tfc.dialects.core import DTYPES, Value, f16, f64, i32, i64, u8, u64
 from tfc.dialects.tensor import cast, eq, ne, select
 from tfc.frontends.python.operands import broadcast
 
@@ -53,3 +53,13 @@ def frexp(x: Value) -> tuple[Value, Value]:
     stored = tensor.bitcast(select(is_tiny, size * 2.0**100, size), dtype=i64) >> 52
     exponent = select(ne(size, 0) & (size < math.inf), select(is_tiny, stored - 1122, stored - 1022), 0)
     return ldexp(x, -exponent), cast(exponent, dtype=i32)
+
+
+def nextafter(x: Value, towards: Value) -> Value:
+    """Floats of one sign are in the order of their bits."""
+    bits = tensor.bitcast(ad.stop(x), dtype=DTYPES[f"i{x.dtype.bits}"])
+    neighbour = tensor.bitcast(select(eq(x < towards, x > 0), bits + 1, bits - 1), dtype=x.dtype)
+    least = tensor.bitcast(x.builder.constant(1, bits.dtype), dtype=x.dtype)
+    moved = select(eq(x, 0), ad.stop(tensor.sign(towards)) * least, neighbour)
+    stays = select(eq(x, towards), x if x.dtype is f16 else towards, x + towards)
+    return ad.with_slope_of(x, select((x < towards) | (x > towards), moved, stays))

@@ -99,13 +99,17 @@ def _split(is_even: bool, ary: Any, indices_or_sections: Any, axis: int = 0) -> 
 
 FUNCTIONS[np.split] = partial(_split, True)
 FUNCTIONS[np.array_split] = partial(_split, False)
-FUNCTIONS[np.vsplit] = partial(_split, True, axis=0)
-FUNCTIONS[np.dsplit] = partial(_split, True, axis=2)
 
 
-@implements(np.hsplit)
-def hsplit(ary: Tracer, indices_or_sections: Any) -> list[Tracer]:
-    return _split(True, ary, indices_or_sections, int(ary.ndim > 1))
+def _split_along(axis: int, least_rank: int, ary: Tracer, indices_or_sections: Any) -> list[Tracer]:
+    if ary.ndim < least_rank:
+        raise refuse(f"expected at least {least_rank} axes, found {ary.value.type}")
+    return _split(True, ary, indices_or_sections, min(axis, ary.ndim - 1))
+
+
+FUNCTIONS[np.hsplit] = partial(_split_along, 1, 1)
+FUNCTIONS[np.vsplit] = partial(_split_along, 0, 2)
+FUNCTIONS[np.dsplit] = partial(_split_along, 2, 3)
 
 
 @implements(np.unstack)

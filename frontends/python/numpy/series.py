@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from tfc.dialects import tensor
 from tfc.dialects.core.types import number_kind
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.control import fori_loop
-from tfc.frontends.python.dispatch import implements
+from tfc.frontends.python.dispatch import FUNCTIONS, implements
 from tfc.frontends.python.numpy.creation import arange
 from tfc.frontends.python.numpy.elementwise import select
 from tfc.frontends.python.operands import (
@@ -174,3 +175,28 @@ def polyder(p: Any, m: int = 1) -> Any:
     for _ in range(m):
         coefficients = coefficients[:-1] * arange(coefficients.shape[0] - 1, 0, -1)
     return coefficients
+
+
+@implements(np.polyint)
+def polyint(p: Any, m: int = 1) -> Any:
+    coefficients = array_of(p)
+    for _ in range(m):
+        coefficients = np.append(coefficients / arange(coefficients.shape[0], 0, -1), 0.0)
+    return coefficients
+
+
+def _termwise(ufunc: np.ufunc, a1: Any, a2: Any) -> Any:
+    both = [np.atleast_1d(array_of(p)) for p in (a1, a2)]
+    count = np.maximum(both[0].size, both[1].size)
+    return ufunc(*(np.pad(p, (count - p.size, 0)) for p in both))
+
+
+FUNCTIONS[np.polyadd] = partial(_termwise, np.add)
+FUNCTIONS[np.polysub] = partial(_termwise, np.subtract)
+
+
+@implements(np.polyfit)
+def polyfit(x: Any, y: Any, deg: int) -> Any:
+    powers = np.vander(array_of(x, float), deg + 1)
+    lengths = np.linalg.norm(powers, axis=0)  # Columns of one length are better conditioned.
+    return (np.linalg.lstsq(powers / lengths, array_of(y, float))[0].T / lengths).T

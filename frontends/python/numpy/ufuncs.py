@@ -160,6 +160,8 @@ def _logarithm(base: int, x: Value) -> Value:
     rough = tensor.log(x) / math.log(base)
     nearest = tensor.round_(rough)
     is_exact = eq(tensor.pow_(base, nearest), x) & (tensor.abs_(rough) < math.inf)
+    if base != 2:  # A subnormal power is rounded too coarsely to count.
+        is_exact &= x >= 2.0 ** (-1022 if x.dtype.bits == 64 else -126)
     return rough + ad.stop(select(is_exact, nearest - rough, 0))
 
 
@@ -240,6 +242,7 @@ ELEMENTWISE: dict[str, Build] = {
     "lcm": exact.lcm,
     "bitwise_count": exact.bitwise_count,
     "ldexp": exact.ldexp,
+    "nextafter": exact.nextafter,
     "frexp": exact.frexp,
 }
 SCIPY_SPECIAL: dict[str, Build] = {

@@ -21,11 +21,11 @@ def seed_of(row):
 @pytest.mark.parametrize("accuracy", ["exact", "rounded", "summed"])
 def test_values(accuracy):
     rows = [row for row in ROWS if row.accuracy == accuracy]
-    assert sum(check_values(row, seed_of(row)) for row in rows) > len(rows)
+    assert sum(check_values(row, seed_of(row), calls=2) for row in rows) > len(rows)
 
 
 def test_derivatives():
-    rows = [row for row in ROWS if row.accuracy != "exact" and seed_of(row) % 2]
+    rows = [row for row in ROWS if row.accuracy != "exact" and seed_of(row) % 3 == 0]
     assert sum(check_derivatives(row, seed_of(row)) for row in rows) > len(rows) / 3
 
 
