@@ -23,7 +23,7 @@ from tfc.dialects.core import (
     product,
 )
 from tfc.dialects.core.attributes import BOOL, INT, SIZE
-from tfc.dialects.signal.methods import transform_rows
+from tfc.dialects.signal.methods import fit, transform_rows
 
 
 def _rule(typing: Typing) -> TensorType:
@@ -31,7 +31,9 @@ def _rule(typing: Typing) -> TensorType:
     typing.require(source.dtype in (f32, f64), "the operand must hold f32 or f64")
     typing.require(source.rank >= 2 and source.shape[-2] in (1, 2), "the axis before the last must hold 1 or 2 parts")
     typing.require(parts in (1, 2), "`parts` must be 1 or 2")
-    _, count = typing.shape((typing.attrs["length"], typing.attrs["count"]))
+    length, count = typing.shape((typing.attrs["length"], typing.attrs["count"]))
+    for size in (source.shape[-1], count):
+        typing.need("{} points are more than the length {}", size, length, nonnegative=[length - size])
     return source.with_shape((*source.shape[:-2], parts, count))
 
 
@@ -41,7 +43,7 @@ def _evaluate(x: Array, length: int, count: int, parts: int, inverse: bool) -> A
         z = x[..., 0, :].astype(np.complex128)
         z.imag = x[..., 1, :] if x.shape[-2] == 2 else 0
         z = (np.fft.ifft(z, length, norm="forward") if inverse else np.fft.fft(z, length))[..., :count]
-        result[..., : z.shape[-1]] = np.stack([z.real, z.imag][:parts], -2)
+        result[...] = np.stack([z.real, z.imag][:parts], -2)
     return result
 
 
@@ -58,7 +60,7 @@ def _vjp(op: Op, cotangent: Value, position: int) -> Value:
 fft: OpDef = OpDef(
     "signal.fft",
     "the first `count` sums of x[j] * exp(-2 pi i j k / length), or with +2 pi if `inverse`, along the last axis, "
-    "which is cut or padded to `length`; the axis before holds the real part and perhaps the imaginary one",
+    "which is padded to `length`; the axis before holds the real part and perhaps the imaginary one",
     _rule,
     attributes={"length": SIZE, "count": SIZE, "parts": INT.optional(2), "inverse": BOOL.optional(False)},
     evaluate=_evaluate,
@@ -82,14 +84,27 @@ def bin_count(builder: Builder, length: Size) -> Size:
     return tensor.compute_size(builder, tensor.floordiv, length, 2) + 1
 
 
+def _bins_within(builder: Builder, length: Size) -> Size:
+    """A length of 0 has no frequency at all."""
+    return tensor.compute_size(builder, tensor.minimum, bin_count(builder, length), length)
+
+
 def spectrum(x: Value, axis: int, length: Size, inverse: bool = False, half: bool = False) -> Value:
     """The unscaled transform of `x`, cut or padded to a length. `half` leaves out the negative frequencies."""
-    return _along(x, axis, length, bin_count(x.builder, length) if half else length, 2, inverse)
+    kept = tensor.compute_size(x.builder, tensor.minimum, x.shape[axis], length)
+    return _along(
+        tensor.slice_axis(x, axis, 0, kept),
+        axis,
+        length,
+        _bins_within(x.builder, length) if half else length,
+        2,
+        inverse,
+    )
 
 
 def from_half_spectrum(z: Value, axis: int, length: Size, inverse: bool = True) -> Value:
     """The unscaled transform, which is real, of the Hermitian signal that starts with `z`."""
-    kept = tensor.compute_size(z.builder, tensor.minimum, z.shape[axis], bin_count(z.builder, length))
+    kept = tensor.compute_size(z.builder, tensor.minimum, z.shape[axis], _bins_within(z.builder, length))
     # Each frequency that has a mirror image stands for both, since only the real part is kept.
     doubled = 2 * tensor.positions(z.builder, kept, axis, z.rank)
     weights = 1 + tensor.cast((doubled > 0) & (doubled < length), dtype=z.dtype.real)
@@ -120,7 +135,8 @@ def inverse_transform(axes: Sequence[int], z: Value) -> Value:
 
 def real_transform(axes: Sequence[int], x: Value) -> Value:
     """The transform of a real signal, without the negative frequencies of the last of `axes`."""
-    return transform(axes[:-1], spectrum(x, axes[-1], x.shape[axes[-1]], half=True))
+    half = spectrum(x, axes[-1], length := x.shape[axes[-1]], half=True)
+    return transform(axes[:-1], fit(half, axes[-1], bin_count(x.builder, length)))
 
 
 def inverse_real_transform(axes: Sequence[int], z: Value, length: Size) -> Value:

@@ -112,33 +112,36 @@ def _by_known_factors(x: Value, radices: list[int], parts: int, count: Size, inv
     x, word = tensor.reshape(x, shape=[*x.shape[:3], *leading]), string.ascii_uppercase[: len(leading)]
     matrix = _matrix(x, last, parts, digits(count, done, last), inverse)
     summed = tensor.contract(matrix, x, spec=f"cjdk,rcj{word}->rdk{word[::-1]}")
-    return fit(tensor.reshape(summed, shape=[rows, parts, product(summed.shape[2:])]), 2, count)
+    return tensor.slice_axis(tensor.reshape(summed, shape=[rows, parts, product(summed.shape[2:])]), 2, 0, count)
 
 
-def _by_found_factors(x: Value, inverse: bool) -> Value:
-    """For a complex signal whose length has short factors, which only run time knows."""
+def _by_found_factors(x: Value, parts: int, count: Size, inverse: bool) -> Value:
+    """For a length that has short factors, which only run time knows."""
     builder, (rows, _, length) = x.builder, x.shape
 
     def stage(left: Value, x: Value, places: Value) -> list[Value]:
         radix, (done,) = as_size(_radix(left)), places.shape
         rest = left // radix
-        x = _stage(tensor.reshape(x, shape=[rows, 2, radix, as_size(rest), done]), radix, inverse)
+        x = _stage(tensor.reshape(x, shape=[rows, x.shape[1], radix, as_size(rest), done]), radix, inverse)
         places = places * radix + tensor.positions(builder, radix, 0, 2)
         return [rest, tensor.reshape(x, shape=[rows, 2, length]), tensor.flatten(places)]
 
+    def goes_on(left: Value, x: Value, places: Value) -> Value:
+        return (left > 1) | (builder.size(x.shape[1]) < 2)
+
     # The digits of the frequency come out backwards, so `places` follows where each one lies.
     start = tensor.arange(builder, tensor.compute_size(builder, tensor.minimum, length, 1))
-    _, x, places = scf.while_(builder, [builder.size(length), x, start], lambda left, *_: left > 1, stage)
-    return tensor.gather(x, tensor.expect_shape(places, [length]), axis=2)
+    _, x, places = scf.while_(builder, [builder.size(length), x, start], goes_on, stage)
+    return tensor.gather(tensor.slice_axis(x, 1, 0, parts), tensor.slice_axis(places, 0, 0, count), axis=2)
 
 
 def _by_factors(x: Value, inverse: bool) -> Value:
     length = x.shape[2]
     radices = _radices(x.builder, length) if isinstance(length, int) else None
-    return _by_known_factors(x, radices, 2, length, inverse) if radices else _by_found_factors(x, inverse)
+    return _by_known_factors(x, radices, 2, length, inverse) if radices else _by_found_factors(x, 2, length, inverse)
 
 
-def _by_convolution(x: Value, inverse: bool) -> Value:
+def _by_convolution(x: Value, parts: int, count: Size, inverse: bool) -> Value:
     builder, (rows, _, length) = x.builder, x.shape
     padded = as_size(tensor.shl(1, tensor.bit_length(builder, 2 * length - 2)))
     (time,) = _numbers(builder, length)
@@ -147,10 +150,11 @@ def _by_convolution(x: Value, inverse: bool) -> Value:
     mirror = tensor.reverse(tensor.slice_axis(chirp, 2, 1, length - 1), [2])
     response = tensor.update(fit(chirp, 2, padded), mirror, starts=[0, 0, padded - length + 1])
 
-    spectra = _by_factors(tensor.concat(fit(_times(x, real, imag), 2, padded), response, axis=0), False)
+    spectra = _by_factors(tensor.concat(fit(_times(fit(x, 1, 2), real, imag), 2, padded), response, axis=0), False)
     gains = (tensor.row(tensor.row(spectra, rows), part) / padded for part in (0, 1))
     convolved = _by_factors(_times(tensor.slice_axis(spectra, 0, 0, rows), *gains), True)
-    return _times(tensor.slice_axis(convolved, 2, 0, length), real, imag)
+    whole = _times(tensor.slice_axis(convolved, 2, 0, length), real, imag)
+    return tensor.slice(whole, starts=[0, 0, 0], sizes=[rows, parts, count])
 
 
 def _has_short_factors(length: Value) -> Value:
@@ -166,10 +170,8 @@ def transform_rows(x: Value, length: Size, parts: int, count: Size, inverse: boo
         return tensor.full(builder, [x.shape[0], parts, count], 0, x.dtype)
     if isinstance(length, int) and (radices := _radices(builder, length)):
         return _by_known_factors(x, radices, parts, count, inverse)
-    x = fit(fit(x, 2, length), 1, 2)
+    arguments = fit(x, 2, length), parts, count, inverse
     if isinstance(length, int):
-        whole = _by_convolution(x, inverse)
-    else:
-        ways = (lambda: [_by_found_factors(x, inverse)]), (lambda: [_by_convolution(x, inverse)])
-        (whole,) = scf.if_(_has_short_factors(builder.size(length)), *ways)
-    return fit(fit(whole, 1, parts), 2, count)
+        return _by_convolution(*arguments)
+    is_smooth = _has_short_factors(builder.size(length))
+    return scf.if_(is_smooth, lambda: [_by_found_factors(*arguments)], lambda: [_by_convolution(*arguments)])[0]

@@ -6,9 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfc.dialects import tensor
+from tfc.dialects import scf, tensor
 from tfc.dialects.core import Array, Op, OpDef, Tangents, TensorType, Typing, Value, i64, lanewise, product
-from tfc.dialects.sorting.methods import sort_rows
+from tfc.dialects.sorting.counting import sort_by_counting
+from tfc.dialects.sorting.radix import sort_by_digits
+
+MAX_COUNTED = 64
+"""Longer rows are sorted by their digits."""
 
 
 def _rule(typing: Typing) -> list[TensorType]:
@@ -26,9 +30,16 @@ def _evaluate(x: Array) -> tuple[Array, Array]:
     return np.take_along_axis(x, order := _order(x), -1), order
 
 
+def _sort_rows(rows: Value) -> Sequence[Value]:
+    is_short = rows.builder.size(rows.shape[1]) <= MAX_COUNTED
+    if is_short.constant is not None:
+        return sort_by_counting(rows) if is_short.constant else sort_by_digits(rows)
+    return scf.if_(is_short, lambda: sort_by_counting(rows), lambda: sort_by_digits(rows))
+
+
 def _expand(x: Value) -> list[Value]:
     rows = tensor.reshape(x, shape=[product(x.shape[:-1]), x.shape[-1]])
-    return [tensor.reshape(each, shape=x.shape) for each in sort_rows(rows)]
+    return [tensor.reshape(each, shape=x.shape) for each in _sort_rows(rows)]
 
 
 def _jvp(op: Op, tangents: Tangents) -> Tangents:

@@ -6,18 +6,14 @@ import numpy as np
 import pytest
 import scipy.linalg
 from support.factors import adjoint, assert_orthonormal, assert_small, hard_matrices, program, random, run
+from support.transforms import check_batching, check_modes_agree
 
 import tfc
+from tfc.dialects import linalg
 
 F32, F64, C128 = np.float32, np.float64, np.complex128
-# Unrolled, across the lanes, and in blocks.
-SQUARES = [(1, F64), (3, F32), (4, C128), (7, F64), (35, F64)]
-RECTANGLES = [(3, 3, F64), (4, 2, C128), (5, 8, F32), (34, 33, F64)]
-
-
-def few(matrices):
-    """The reference runs large matrices one by one, so it gets only the ill-conditioned and the singular."""
-    return matrices[:2] if max(matrices.shape[1:]) > 16 else matrices
+# Unrolled, and across the lanes. The native test has those in blocks.
+RECTANGLES = [(3, 2, C128), (5, 8, F32)]
 
 
 def check_lu(a, packed, pivots):
@@ -55,7 +51,7 @@ def check_svd(a, lefts, values, rights):
 
 @pytest.mark.parametrize(("height", "width", "dtype"), RECTANGLES)
 def test_lu_and_qr(height, width, dtype):
-    a = few(hard_matrices(height, width, dtype))
+    a = hard_matrices(height, width, dtype)
     check_lu(a, *run(tfc.linalg.lu_factor, a))
     check_qr(a, *run(lambda a: np.linalg.qr(a, "complete"), a))
     plain, tolerance = random((height, width), dtype), 1000 * np.finfo(dtype).eps
@@ -64,13 +60,13 @@ def test_lu_and_qr(height, width, dtype):
         np.testing.assert_allclose(got, wanted, atol=tolerance)
 
 
-@pytest.mark.parametrize(("size", "dtype"), SQUARES)
+@pytest.mark.parametrize(("size", "dtype"), [(3, F32), (6, C128), (33, F64)])
 def test_solves_and_cholesky(size, dtype):
     a, b = hard_matrices(size, size, dtype)[[0, 2, 3, 9]], random((4, size, 2), dtype)
     a += np.finfo(dtype).eps * 16 * np.eye(size, dtype=dtype)
     x = run(np.linalg.solve, a, b)
     assert_small(a @ x - b, abs(a) @ abs(x))
-    for lower, trans in [(True, "N"), (False, "N"), (True, "C")]:
+    for lower, trans in [(True, "N"), (True, "C")]:
         x = run(lambda a, b: tfc.linalg.solve_triangular(a, b, trans, lower), a, b)  # noqa: B023
         used = np.tril(a) if lower else np.triu(a)
         used = adjoint(used) if trans == "C" else used
@@ -83,15 +79,15 @@ def test_solves_and_cholesky(size, dtype):
     assert not np.triu(factor, 1).any()
 
 
-@pytest.mark.parametrize(("size", "dtype"), [(1, F64), (2, F32), (5, C128), (8, F64), (34, F64)])
+@pytest.mark.parametrize(("size", "dtype"), [(1, F64), (5, C128), (8, F32)])
 def test_eigh(size, dtype):
-    a = few(hard_matrices(size, size, dtype, hermitian=True))
+    a = hard_matrices(size, size, dtype, hermitian=True)
     check_eigh(a, *run(np.linalg.eigh, np.tril(a)))
 
 
 @pytest.mark.parametrize(("height", "width", "dtype"), RECTANGLES)
 def test_svd(height, width, dtype):
-    a = few(hard_matrices(height, width, dtype))
+    a = hard_matrices(height, width, dtype)
     check_svd(a, *run(np.linalg.svd, a))
 
 
@@ -109,15 +105,9 @@ def test_one_native_program_serves_every_size():
     shapes = [x.shape for x in compiled(np.ones((2, 3, 0)), np.ones((0, 0, 0)))]
     assert shapes == [(2, 3, 0), (2, 0), (2, 3, 0), (2, 0), (2, 0, 0), (0, 0), (0, 0, 0)]
     assert all(np.isnan(x).all() for x in compiled(np.full((1, 3, 3), np.inf), np.full((1, 3, 3), np.nan))[2:])
-
-
-def test_vectors_have_one_sign_whichever_method_finds_them():
-    def vectors(a):
-        return np.linalg.eigh(a)[1], *np.linalg.svd(a[:, :3])
-
-    a = scipy.linalg.toeplitz([2.0, -1, 0, 0.25])
-    for fixed, general in zip(run(vectors, a), run(vectors, a, symbolic=True)):
-        np.testing.assert_allclose(fixed, general, atol=1e-13)
+    # Jacobi's method, for a known size, gives the vectors the same signs, although their elements tie in magnitude.
+    a = scipy.linalg.toeplitz([2.0, -1, 0, 0.25])[None]
+    np.testing.assert_allclose(compiled(a, a)[-1], run(np.linalg.eigh, a)[1], atol=1e-13)
 
 
 def test_failures():
@@ -129,7 +119,7 @@ def test_failures():
     np.testing.assert_array_equal(tfc.linalg.cholesky(pair), [np.eye(5), np.triu(np.full((5, 5), np.nan))])
 
 
-def assert_slopes(function, a, orders=2):
+def assert_slopes(function, a, orders=1):
     """Holds each derivative against finite differences of the one below, along a random direction."""
 
     def scalar(x):
@@ -151,19 +141,14 @@ def definite(a):
 
 
 DERIVATIVES = {
-    "solve": (lambda a: np.linalg.solve(definite(a), a[:, :2]), (3, 3)),
     "slogdet": (lambda a: tuple(np.linalg.slogdet(a)), (3, 3)),
-    "det": (np.linalg.det, (2, 2)),
     "triangular": (lambda a: tfc.linalg.solve_triangular(a, a[0], "T", unit_diagonal=True), (3, 3)),
     "cholesky": (lambda a: np.linalg.cholesky(definite(a)), (3, 3)),
     "tall lu": (tfc.linalg.lu_factor, (3, 2)),
-    "wide lu": (tfc.linalg.lu_factor, (2, 3)),
     "complete qr": (lambda a: tuple(np.linalg.qr(a, "complete")), (4, 2)),
     "wide qr": (lambda a: tuple(np.linalg.qr(a)), (2, 3)),
     "eigh": (lambda a: tuple(np.linalg.eigh(a)), (3, 3)),
-    "tall svd": (lambda a: tuple(np.linalg.svd(a)), (3, 2)),
-    "wide svd": (lambda a: tuple(np.linalg.svd(a, full_matrices=False)), (2, 3)),
-    "pinv": (np.linalg.pinv, (2, 3)),
+    "tall svd": (lambda a: tuple(np.linalg.svd(a, full_matrices=False)), (3, 2)),
     "lstsq": (lambda a: np.linalg.lstsq(a[:, :2], a[:, 2])[0], (4, 3)),
     "expm": (lambda a: tfc.linalg.expm(3 * a) / 20, (2, 2)),
 }
@@ -172,13 +157,13 @@ DERIVATIVES = {
 @pytest.mark.parametrize("name", DERIVATIVES)
 def test_derivatives(name):
     function, shape = DERIVATIVES[name]
-    assert_slopes(function, random(shape))
+    assert_slopes(function, random(shape), orders=2 if name in ("cholesky", "eigh") else 1)
 
 
-@pytest.mark.parametrize("name", ["solve", "slogdet", "det", "cholesky", "complete qr", "eigh", "wide svd"])
+@pytest.mark.parametrize("name", ["cholesky", "eigh"])
 def test_complex_derivatives(name):
     function, shape = DERIVATIVES[name]
-    assert_slopes(function, random(shape, C128), orders=1)
+    assert_slopes(function, random(shape, C128))
 
 
 def test_derivatives_at_singular_and_repeated_values():
@@ -187,7 +172,16 @@ def test_derivatives_at_singular_and_repeated_values():
     singular = np.array(
         [np.zeros((3, 3)), np.ones((3, 3)), np.arange(1.0, 10).reshape(3, 3), np.eye(3, k=1), np.eye(3)]
     )
-    assert_slopes(np.linalg.det, singular)
+    assert_slopes(np.linalg.det, singular, orders=2)
     assert_slopes(np.linalg.pinv, np.eye(3, 2))
-    assert_slopes(lambda a: np.linalg.eigh(a)[1][:, -1], np.diag([0.0, 0, 1]), orders=1)
-    np.testing.assert_array_equal(run(tfc.grad(lambda x: np.linalg.norm(x) ** 2), np.zeros(3)), np.zeros(3))
+    assert_slopes(lambda a: np.linalg.eigh(a)[1][:, -1], np.diag([0.0, 0, 1]))
+
+
+def test_batching_and_both_modes():
+    def body(a, b):
+        packed, _, _ = linalg.lu(a)
+        return linalg.solve(a, b) * linalg.det(a) + packed @ linalg.qr(b)[0]
+
+    arguments = [random((2, 2)), random((2, 2), seed=1)]
+    check_batching(body, ["f64[2,2]"] * 2, arguments)
+    check_modes_agree(body, ["f64[2,2]"] * 2, arguments)

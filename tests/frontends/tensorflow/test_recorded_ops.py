@@ -10,7 +10,11 @@ from support.recorded_ops import load, named, read
 
 import tfc
 
-CASES = {f"{family}-{name}": case for family in ("array", "nn", "edge", "type") for name, case in read(family).items()}
+CASES = {
+    f"{family}-{name}": case
+    for family in ("array", "nn", "edge", "linalg", "type")
+    for name, case in read(family).items()
+}
 FOUND = read("found")
 BACKENDS = ["numpy"]
 

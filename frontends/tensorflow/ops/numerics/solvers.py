@@ -18,7 +18,7 @@ def _square(node: Node, x: Value) -> Value:
 
 
 def _with_even_slope(a: Value) -> Value:
-    """For an op that reads the lower triangle: TensorFlow shares its gradient evenly with the upper one."""
+    """The lower triangle, with its gradient shared evenly with the upper one, as for TensorFlow's `Cholesky`."""
     half = tensor.select(tensor.abs_(a) < math.inf, a, 0) / 2
     return ad.with_slope_of(half + linalg.adjoint(half), linalg.triangle(a, lower=True))
 
@@ -89,7 +89,7 @@ def _values_and_vectors(a: Value, found: Sequence[Value], has_vectors: bool) -> 
 
 @expands("SelfAdjointEigV2", "BatchSelfAdjointEigV2", outputs=("e", "v"))
 def _eigenvalues(node: Node, a: Value) -> list[Value]:
-    values, vectors = linalg.eigh(_with_even_slope(_square(node, a)))
+    values, vectors = linalg.eigh(_square(node, a))
     return _values_and_vectors(a, [tensor.cast(values, dtype=a.dtype), vectors], node.attr("compute_v", True))
 
 
