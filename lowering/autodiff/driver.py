@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from tfc.dialects import ad, batch, tensor
+from tfc.dialects import ad, scf, tensor
 from tfc.dialects.core import Function, Op, OpDef, Rewriter, Value
 from tfc.lowering.autodiff.activity import Activity
 from tfc.lowering.autodiff.forward import Forward
@@ -15,7 +15,7 @@ from tfc.lowering.autodiff.tapes import Tapes
 from tfc.lowering.batching import lower_vmap
 from tfc.lowering.complex import split_complex
 from tfc.lowering.expand import expand_underived, inline_calls
-from tfc.lowering.nesting import Nesting, innermost
+from tfc.lowering.nesting import MIN_VECTOR_LANES, Nesting, innermost
 from tfc.lowering.simplify import simplify
 
 MARKS = (ad.stop, *ad.CUSTOM)
@@ -67,7 +67,9 @@ class _Differentiator(Rewriter):
 
         activity = Activity(region)
         # Under vmap a flat tape would put each lane's trips side by side, where a list keeps each trip's lanes so.
-        may_flatten = batch.vmap_op not in self.found[op].around
+        # But lanes that part ways cannot share a list.
+        may_diverge = any(inner.definition is scf.while_op or scf.is_branch(inner) for inner in region.walk())
+        may_flatten = self.found[op].lanes < MIN_VECTOR_LANES or may_diverge
         forward = Recorder(builder, Tapes(region, activity, preparer.segments, may_flatten))
         results = forward.inline(region, *operands)
 

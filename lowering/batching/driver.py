@@ -11,11 +11,10 @@ from tfc.lowering.batching.batcher import Batcher
 from tfc.lowering.batching.looping import blank_stacks, loop_over_blocks, loop_over_lanes
 from tfc.lowering.batching.unpacking import is_small_body, unpack
 from tfc.lowering.batching.variation import Variation
-from tfc.lowering.nesting import Nesting, innermost
+from tfc.lowering.nesting import MIN_VECTOR_LANES, Nesting, innermost
 from tfc.lowering.requirements import LANES_DIFFERENTIATED, needs
 from tfc.lowering.simplify import simplify
 
-MIN_VECTOR_LANES = 16
 LANES_THROUGH_LOOPS = 64
 LANES_IN_CACHE = 512
 LARGE_LANES = 16
@@ -54,14 +53,15 @@ def lower_vmap(rewriter: Rewriter, op: Op, nesting: Nesting) -> Sequence[Value]:
             raise CompileError(f"{message}; give it an axis in `out_axes` in place of None", op.location)
 
     is_outermost = not nesting.is_inside and not builder.region.depth
-    if not variation.runs_in_step:
+    # An inner vmap that runs in blocks already fills the vectors.
+    holds_blocks = not shared and any(inner.attrs.get("parallel") for inner in region.walk())
+    if holds_blocks or not variation.runs_in_step:
         if shared:
             tensor.assert_(builder.size(count) > 0, "this vmap needs a lane to give a result that has no axis of lanes")
         stacks = loop_over_lanes(region, count, arguments, parallel=is_outermost)
         return [tensor.row(stack, 0) if at in shared else stack for at, stack in enumerate(stacks)]
 
-    # What is inside another transform keeps its tensors whole, for the sake of that one.
-    is_small = not nesting.is_inside and typical(count) >= MIN_VECTOR_LANES and _gains_by_unpacking(variation)
+    is_small = typical(count) >= MIN_VECTOR_LANES and _gains_by_unpacking(variation)
     variation = unpack(variation) if is_small else variation
 
     def in_step(lanes: Size, *stacks: Value) -> list[Value]:
@@ -69,7 +69,7 @@ def lower_vmap(rewriter: Rewriter, op: Op, nesting: Nesting) -> Sequence[Value]:
         results = zip(batcher.inline(variation.region, *stacks), variation.region.results)
         return [new if at in shared else batcher.stacked(old) for at, (new, old) in enumerate(results)]
 
-    block = _block_length(variation, is_small) if is_outermost and not shared else None
+    block = None if shared or nesting.is_differentiated else _block_length(variation, is_small, is_outermost)
     if block and (isinstance(count, Poly) or count > block):
         return loop_over_blocks(variation.region, count, arguments, block, in_step)
     if shared or is_nonnegative(count - 1) or not any(inner.can_fail for inner in region.ops):
@@ -84,12 +84,14 @@ def _gains_by_unpacking(variation: Variation) -> bool:
     return (len(shapes) > 1 or any(map(scf.Loop.of, ops))) and is_small_body(variation)
 
 
-def _block_length(variation: Variation, is_small: bool) -> int | None:
+def _block_length(variation: Variation, is_small: bool, is_outermost: bool) -> int | None:
     """How many lanes go through the whole region together, if not all. A block stops when its own last lane does."""
     region = variation.region
     if any(UNKNOWN in scf.seen_outside(result.type, region).leaf.shape for result in region.results):
         return None
     loops = [op for op in region.walk() if scf.Loop.of(op) and variation.involves(op)]
+    if is_small and loops:
+        return LANES_THROUGH_LOOPS
     if is_small:
-        return LANES_THROUGH_LOOPS if loops else LANES_IN_CACHE
+        return LANES_IN_CACHE if is_outermost else None
     return LARGE_LANES if any(map(variation.diverges, loops)) else None

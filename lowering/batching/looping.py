@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfc.dialects import scf, tensor
-from tfc.dialects.core import UNKNOWN, Body, Region, Rewriter, Size, Value, as_size
-from tfc.dialects.core.sizes import divide_exactly
+from tfc.dialects import kernel, scf, tensor
+from tfc.dialects.core import UNKNOWN, Body, Poly, Region, Rewriter, Size, Value, as_size
 
 UNEVEN = "the lanes of a vmap must give results of one shape, but lane 0 gives the size {} and lane {} gives {}"
 
@@ -25,15 +24,20 @@ def loop_over_blocks(
     builder = region.builder
 
     def run_block(block: Value, *stacks: Value) -> list[Value]:
-        start = as_size(block) * length
+        start = first = as_size(block) * length
         lanes: Size = length
-        if divide_exactly(count, length) is None:
+        if isinstance(count, Poly):
             lanes = as_size(tensor.maximum(tensor.minimum(builder.size(count - start), length), 0))
-        parts = in_step(lanes, *(tensor.slice_axis(x, 0, start, lanes) for x in arguments))
-        return [tensor.update(x, part, starts=[start, *[0] * (x.rank - 1)]) for x, part in zip(stacks, parts)]
+        elif count % length:
+            # The last block starts early, so that all have one length. It keeps only the lanes that are its own.
+            first = as_size(tensor.minimum(builder.size(start), count - length))
+        parts = in_step(lanes, *(tensor.slice_axis(x, 0, first, lanes) for x in arguments))
+        own = (tensor.slice_axis(part, 0, start - first, lanes + first - start) for part in parts)
+        return [tensor.update(x, part, starts=[start, *[0] * (x.rank - 1)]) for x, part in zip(stacks, own)]
 
     blocks = builder.size(count + length - 1) // length
-    operands = [builder.size(0), blocks, *blank_stacks(region, count)]
+    wholes = [builder.emit(kernel.allocate, (), {"type": blank.type})[0] for blank in blank_stacks(region, count)]
+    operands = [builder.size(0), blocks, *wholes]
     return builder.emit(scf.for_op, operands, {"parallel": True}, [run_block])
 
 

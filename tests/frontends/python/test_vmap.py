@@ -175,3 +175,27 @@ def test_small_bodies_run_along_the_lanes_in_blocks():
     rates = np.linspace(0.5, 2, 150)
     expected = np.concatenate([tfc.vmap(solve)(part) for part in np.split(rates, 10)])
     np.testing.assert_allclose(tfc.jit(tfc.vmap(solve))(rates), expected, rtol=1e-11)
+
+
+def test_blocks_of_lanes_nest_inside_lanes():
+    def escape(a, b):
+        return tfc.while_loop(lambda s: (s[0] < 9) & (s[1] < 4), lambda s: (s[0] + 1, s[1] * s[1] * b + a), (0, 0.0))[0]
+
+    a, b = np.linspace(0, 2, 70), np.linspace(0.5, 1, 3)
+    expected = tfc.vmap(escape)(np.tile(a, 3), np.repeat(b, 70)).reshape(3, 70)
+    assert_same(tfc.jit(tfc.vmap(tfc.vmap(escape, (0, None)), (None, 0)))(a, b), expected)
+
+
+def test_a_scripted_function_takes_every_transform():
+    def relax(u, sweeps):
+        for _ in range(sweeps):
+            for i in range(1, len(u)):
+                if u[i] > 0:
+                    u[i] = np.sin(u[i - 1] * u[i])
+        return np.sum(u**2)
+
+    scripted, untouched = tfc.script(relax), X.copy()
+    assert_same(tfc.vmap(scripted)(untouched, N), np.array(list(map(relax, X.copy(), N))))
+    assert_same(untouched, X)
+    slopes = [tfc.vmap(mode(scripted))(X, N) for mode in (tfc.grad, tfc.jacfwd)]
+    assert_same(slopes, [looped(tfc.grad(scripted), X, N)] * 2)
