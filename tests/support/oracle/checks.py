@@ -164,6 +164,19 @@ def differences(line):
     return right if abs(samples).max() < 1e4 and np.allclose(left, right, 1e-7, 1e-6) else None
 
 
+def is_sum_of_partials(along, directions, slope):
+    """The median of three equal numbers is smooth along every line, and yet has no gradient."""
+    total, still = 0, {name: np.zeros_like(direction) for name, direction in directions.items()}
+    for name, direction in directions.items():
+        for place in np.ndindex(np.shape(direction)):
+            alone = still[name].copy()
+            alone[place] = np.asarray(direction)[place]
+            if (found := differences(functools.partial(along, still | {name: alone}))) is None:
+                return False
+            total += found[0]
+    return np.isclose(total, slope, 1e-5, 1e-5)
+
+
 def check_derivatives(row, seed, calls=1, backend="numpy"):
     """Moves all the float arguments along one line, which brings in every mixed derivative. Where NumPy's differences
     agree from both sides, tfc's derivatives must too. Returns at how many points they did."""
@@ -194,6 +207,8 @@ def check_derivatives(row, seed, calls=1, backend="numpy"):
                 if DOCUMENTED.search(error.message):
                     continue
                 raise
-            assert np.allclose(found, wanted, 1e-5, 1e-4), f"expected the derivatives {wanted}, found {found}"
-            compared += 1
+            if np.allclose(found, wanted, 1e-5, 1e-4):
+                compared += 1
+            elif is_sum_of_partials(functools.partial(along, arguments), directions, wanted[0]):
+                raise AssertionError(f"expected the derivatives {wanted}, found {found}")
     return compared
