@@ -57,7 +57,7 @@ def _expand_eigh(a: Value) -> list[Value]:
     (a, unit), size = _scaled(matrices.hermitian(a)), a.shape[-1]
     types = _types(_one_of(a), size, size)
     if not is_small(a, MAX_JACOBI_SIDE):
-        return _unscaled(unit, *over_stack(_eigh_by_merging, [a], types))
+        return _unscaled(unit, *over_stack(_eigh_by_merging, [a], types, has_lanes=False))
     values, vectors = over_stack(jacobi.eigh, [a], types)
     values, order = sorting.sort(values)
     return _unscaled(unit, values, _take_columns(vectors, order))
@@ -112,7 +112,7 @@ def _tall_svd(a: Value) -> Sequence[Value]:
     height, width = a.shape[-2:]
     types = _types(_one_of(a), width, height, width)
     if not (is_small(a) and is_small(a, MAX_JACOBI_SIDE, slice(-1, None))):
-        return over_stack(_svd_by_merging, [a], types)
+        return over_stack(_svd_by_merging, [a], types, has_lanes=False)
     images, rights = over_stack(jacobi.orthogonalise, [a], types[1:])
     negated, order = sorting.sort(-tensor.sqrt(tensor.reduce_sum(matrices.squared(images), axes=[a.rank - 2])))
     # Unlike dividing each image by its length, this also gives the left vectors of the values that are 0.

@@ -91,6 +91,11 @@ def test_svd(height, width, dtype):
     check_svd(a, *run(np.linalg.svd, a))
 
 
+def test_a_stack_just_too_large_for_jacobis_method():
+    a = hard_matrices(17, 17, np.complex64, hermitian=True)[:4]
+    check_eigh(a, *run(np.linalg.eigh, a))
+
+
 def test_one_native_program_serves_every_size():
     def factorise(a, symmetric):
         return (*tfc.linalg.lu_factor(a), *np.linalg.svd(a, full_matrices=False), *np.linalg.eigh(symmetric))

@@ -27,7 +27,9 @@ def is_small(x: Value, limit: int = BLOCK, axes: slice = slice(-2, None)) -> boo
     return all(isinstance(size, int) and size <= limit for size in x.shape[axes])
 
 
-def over_stack(method: Body, operands: Sequence[Value], types: Sequence[TensorType]) -> list[Value]:
+def over_stack(
+    method: Body, operands: Sequence[Value], types: Sequence[TensorType], has_lanes: bool = True
+) -> list[Value]:
     """Runs a method on each matrix of some stacks. `types` has the results' types for one matrix."""
     builder, stack = operands[0].builder, operands[0].shape[:-2]
     count = product(stack)
@@ -40,7 +42,7 @@ def over_stack(method: Body, operands: Sequence[Value], types: Sequence[TensorTy
         return [tensor.reshape(x, shape=[*stack, *x.shape]) for x in results]
 
     flat = [tensor.reshape(x, shape=[count, *x.shape[-2:]]) for x in operands]
-    lanes = _lane_count(operands, count)
+    lanes = _lane_count(operands, count) if has_lanes else 1
 
     def group(index: Value) -> list[Value]:
         if lanes == 1:
