@@ -18,6 +18,7 @@ from tfc.dialects.core import (
     Rewriter,
     Size,
     Symbol,
+    TensorType,
     Type,
     Typing,
     Value,
@@ -110,6 +111,23 @@ write_op = OpDef(
 )
 
 
+def _cached_rule(typing: Typing) -> list[Type]:
+    types = [result.type for result in typing.regions[0].results]
+    typing.require(all(isinstance(type, TensorType) and type.is_static for type in types), "sizes must be fixed")
+    return types
+
+
+cached = OpDef(
+    "func.cached",
+    "what the region yields, which depends only on variables that the function never writes, and so may be kept from "
+    "call to call",
+    _cached_rule,
+    0,
+    build_regions=lambda builder, operands, attrs, bodies: [builder.build_region([], bodies[0])],
+    terminators=("func.yield",),
+)
+
+
 def uses_variable(op: Op) -> bool:
     return op.definition in (read_op, write_op)
 
@@ -131,8 +149,16 @@ def write(variable: str, value: Value) -> None:
     value.builder.emit(write_op, [value], {"variable": variable})
 
 
+def written_variables(function: Function) -> set[str]:
+    return {op.attrs["variable"] for op in function.body.ops if op.definition is write_op}
+
+
 def writes_variables(function: Function) -> bool:
-    return any(op.definition is write_op for op in function.body.ops)
+    return bool(written_variables(function))
+
+
+def count_cached(function: Function) -> int:
+    return sum(len(op.results) for op in function.body.ops if op.definition is cached)
 
 
 def inline(builder: Builder, callee: Function, arguments: Sequence[Value]) -> list[Value]:

@@ -129,3 +129,6 @@ MAX_SHARED_BLOCKS = 64
 
 MIN_SHARED_KERNEL_TRIPS = 16
 """With fewer trips, the threads are better spent inside each of the loop's kernels."""
+
+KEPT_SLACK_BYTES = 64 << 10
+"""What is computed from weights is kept between calls if it is at most this much larger than they are."""

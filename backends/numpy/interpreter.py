@@ -156,6 +156,7 @@ MEANINGS: dict[OpDef, Callable[[Interpreter, Op, list[Any]], Sequence[Any]]] = {
     func.call: lambda interpreter, op, operands: interpreter.run(op.attrs["callee"].body, operands),
     func.read_op: lambda interpreter, op, operands: [interpreter.variables[op.attrs["variable"]]],
     func.write_op: _write,
+    func.cached: lambda interpreter, op, operands: interpreter.run(op.regions[0], []),
     kernel.make: _make,
     kernel.update: _update,
     kernel.product: _product,

@@ -65,6 +65,7 @@ PASSES: dict[str, Pass] = {
     "make-unique": make_unique,
     "form-products": schedule.form_products,
     "pack": schedule.pack_operands,
+    "cache": schedule.cache_weights,
     "group": schedule.group_kernels,
     "own": own,
     "unschedule": schedule.unschedule,
@@ -83,7 +84,7 @@ NATIVE = (
     *("batch", "hoist"),
     *("expand", "simplify", "unroll", "prove-ranges", "multiply-powers", "shard", "skip-fills"),
     *("checks", "hoist-checks", "share-trips", "scalarise", "fuse", "make-unique"),
-    *("form-products", "pack", "group", "own"),
+    *("form-products", "pack", "cache", "group", "own"),
 )
 """What the LLVM backend needs."""
 

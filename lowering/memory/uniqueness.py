@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from functools import cache
 
-from tfc.dialects import kernel, scf
+from tfc.dialects import func, kernel, scf
 from tfc.dialects.core import Op, Region, Value
 from tfc.dialects.kernel import is_in_memory
 from tfc.lowering.liveness import reach
@@ -83,6 +83,9 @@ class Uniqueness:
                     self._pass(region, yielded, result)
         elif op.definition is kernel.group:
             self._group(op)
+        elif op.definition is func.cached:
+            self._region(op.regions[0], ())
+            self._shared.update(op.results)
         elif op.definition is kernel.view:
             self._pass(op, op.operands[0], op.result)
         elif op.definition not in (*FRESH, kernel.load):

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tfc.dialects import kernel, scf
+from tfc.dialects import func, kernel, scf
 from tfc.dialects.core import Function, Location, Op, Region, Value, VerifyError
 
 
@@ -56,6 +56,8 @@ def _region(region: Region, held: set[Value], borrowed: set[Value]) -> set[Value
                     carries if inner is loop.body else set(),
                     borrowed | held | (set() if inner is loop.body else carries),
                 )
+        elif op.definition is func.cached:
+            _region(op.regions[0], set(), borrowed | held)
         elif kernel.members(op):
             _launch(op, held, borrowed)
         elif op.definition.consumes or op.definition is kernel.release:

@@ -1,12 +1,13 @@
 """Packs the right operand of a product once, where that is less often than the product runs.
 
-`kernel.pack` cannot fail, so the pack of a constant folds, equal packs are shared, and one that a loop does not change
-stands before the loop. Any other product packs a panel at a time as it goes, while that panel is in the cache.
+`kernel.pack` cannot fail, so the pack of a constant folds, that of a weight is cached, equal packs are shared, and one
+that a loop does not change stands before the loop. Any other product packs a panel at a time as it goes, while that
+panel is in the cache.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from tfc.dialects import kernel, scf
@@ -16,12 +17,14 @@ from tfc.dialects.kernel import Product
 from tfc.dialects.tensor.layout import flat_index
 from tfc.lowering import tuning
 from tfc.lowering.requirements import FUSED, PRIMITIVE, needs
+from tfc.lowering.schedule.caching import find_weights
 
 
 @needs(*PRIMITIVE, FUSED)
 def pack_operands(function: Function) -> Function:
-    """Packs each right operand of a product that is a constant, or that a loop does not change, before the loop."""
-    packings = {packing.product.right.load: packing for packing in _find_packings(function.body, ())}
+    """Packs each right operand of a product that is a constant or a weight, or that a loop does not change."""
+    weights = {value for value, variables in find_weights(function).items() if variables}
+    packings = {packing.product.right.load: packing for packing in _find_packings(function.body, (), weights)}
     return _Packer(packings).function(function) if packings else function
 
 
@@ -33,17 +36,17 @@ class Packing:
     """That of the region in which to pack."""
 
 
-def _find_packings(region: Region, loops: Sequence[int]) -> Iterator[Packing]:
+def _find_packings(region: Region, loops: Sequence[int], weights: Container[Value]) -> Iterator[Packing]:
     """`loops` has the depth of each loop that the region is in."""
     for op in region.ops:
         if op.definition is kernel.product:
-            yield from filter(None, [_packing(Product(op), loops)])
+            yield from filter(None, [_packing(Product(op), loops, weights)])
         elif not kernel.is_kernel(op):
             for inner in op.regions:
-                yield from _find_packings(inner, [*loops, region.depth] if scf.Loop.of(op) else loops)
+                yield from _find_packings(inner, [*loops, region.depth] if scf.Loop.of(op) else loops, weights)
 
 
-def _packing(found: Product, loops: Sequence[int]) -> Packing | None:
+def _packing(found: Product, loops: Sequence[int], weights: Container[Value]) -> Packing | None:
     right, axes = found.right, [*found.summed, found.column]
     if found.slides or not right.is_plain or any(map(right.varies_along, found.outer + found.inner)):
         return None
@@ -52,7 +55,7 @@ def _packing(found: Product, loops: Sequence[int]) -> Packing | None:
     start = found.nest.on_axes(right.offset, ())
     sizes = [start, *(size for axis in axes for size in (axis.extent, right.strides[axis]))]
     binders = [symbol.value for size in sizes for symbol in symbols(size)]
-    if right.tensor.constant is not None and not binders:
+    if (right.tensor.constant is not None or right.tensor in weights) and not binders:
         return Packing(found, start, 0)
     ready = max(value.region.depth for value in (right.tensor, *binders))
     return next((Packing(found, start, depth) for depth in loops if depth >= ready), None)

@@ -1,7 +1,9 @@
 """Programs that many threads call, at many sizes."""
 
 import itertools
+import pickle
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -51,6 +53,56 @@ def test_calls_that_only_read_variables_wait_for_nothing(backend, monkeypatch):
     slow.join()
     assert results == [[[8, 10, 12]]]
     assert program(ONE, ONE).tolist() == [[0, 2, 0]] and program.variables["w"].tolist() == [0, 1, 0]
+
+
+NORMED = """
+variable @w: f32[512,300] = 0.5
+variable @variance: f32[300] = 4.0
+variable @picks: i64[2] = [0, 1]
+variable @calls: i64 = 0
+
+func @main(%x: f32[N,512]) -> (y: f32[N,300], picked: f32[2]) {
+  %w = func.read {variable = "w", type = f32[512,300]}
+  %variance = func.read {variable = "variance", type = f32[300]}
+  %picks = func.read {variable = "picks", type = i64[2]}
+  %deviation = tensor.sqrt %variance
+  %largest = tensor.reduce_max %deviation {axes = [0]}
+  %product = tensor.matmul %x, %w
+  %normed = tensor.div %product, %deviation
+  %y = tensor.add %normed, %largest
+  %picked = tensor.gather %deviation, %picks
+  // COUNT
+  return %y, %picked
+}
+"""
+COUNT = """%one = tensor.constant 1 : i64
+  func.write %one {variable = "calls"}"""
+
+
+@pytest.mark.parametrize("count", ["", COUNT], ids=["reading", "writing"])
+def test_what_comes_from_the_weights_follows_them(count):
+    program, x = tfc.compile(tfc.parse(NORMED.replace("// COUNT", count))), np.ones((3, 512), np.float32)
+    assert program._executable.manifest.cached >= 3
+
+    def answers(_=None):
+        y, picked = program(x)
+        found = [*np.unique(y).tolist(), *picked.tolist()]
+        y[...] = picked[...] = -1  # Results are the caller's own.
+        return found
+
+    assert answers() == answers() == [130, 2, 2]
+    program.variables["variance"] = np.full(300, 16.0)
+    program.trim()
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(answers, range(9))) == [[68, 4, 4]] * 9
+        program.variables["w"] = np.ones((512, 300))
+        assert list(pool.map(answers, range(9))) == [[132, 4, 4]] * 9
+    program.variables["picks"] = [0, 300]
+    for _ in range(2):
+        with pytest.raises(tfc.RunError, match="out of range"):
+            answers()
+    program.variables["picks"] = [0, 299]
+    assert answers() == [132, 4, 4] and pickle.loads(pickle.dumps(program))(x)[1].tolist() == [4, 4]
 
 
 @pytest.fixture(scope="module")

@@ -26,7 +26,8 @@ def emit_function(unit: Unit, function: Function, variables: Sequence[str]) -> R
 
     Both are arrays of records: an owner, data and a shape. The inputs are the arguments, then the variables, and are
     only borrowed. The outputs are the results, then the variables' new values, each in a block that nobody else holds;
-    a variable that is not written, or is patched where it lies, has a null owner.
+    a variable that is not written, or is patched where it lies, has a null owner. The results of `func.cached` count
+    as further variables, whose data is null until they have been computed.
     """
     return _Function(unit, function, variables).emit()
 
@@ -37,13 +38,15 @@ class _Function(Emitter):
         self.updates, self.patches = journalled_updates(function), dict[str, Patch]()
         self.function, self.variables = function, {name: position for position, name in enumerate(variables)}
         self.inputs, self.outputs = self.code.parameter("ptr"), self.code.parameter("ptr")
-        self.emitters |= {func.read_op: self.read, func.write_op: self.write}
+        self.emitters |= {func.read_op: self.read, func.write_op: self.write, func.cached: self.cached}
 
     def emit(self) -> Reg:
         body, code = self.function.body, self.code
         for position, argument in enumerate(body.arguments):
             self.receive(argument, position)
-        for position in range(len(body.results), len(body.results) + len(self.variables)):
+        for position in range(
+            len(body.results), len(body.results) + len(self.variables) + func.count_cached(self.function)
+        ):
             code.store(NULL, self.record(self.outputs, position, OWNER))
         for table in (op for op in body.ops if op.definition is kernel.timings):
             self.uses_threads = False
@@ -82,6 +85,27 @@ class _Function(Emitter):
             held = scope.writable(scope.held[value], scope.byte_count(value))
         for part, content in enumerate([*held, *(word(scope.size(size)) for size in value.shape)]):
             code.store(content, self.record(self.outputs, position, part))
+
+    def cached(self, op: Op) -> None:
+        """The context holds these values, so here they are borrowed, even in the call that computes them."""
+        code, (region,), body = self.code, op.regions, self.function.body
+        places = range(len(self.variables), len(self.variables) + len(op.results))
+
+        def data(records: Reg, first: int) -> list[Reg]:
+            return [code.load("ptr", self.record(records, first + place, DATA)) for place in places]
+
+        def compute() -> list[Reg]:
+            self.region(region, ())
+            for value, place in zip(region.results, places):
+                self.deliver(value, len(body.results) + place)
+            return data(self.outputs, len(body.results))
+
+        known = data(self.inputs, len(body.arguments))
+        for value, found in zip(op.results, code.choose(code.compare("eq", known[0], NULL), compute, lambda: known)):
+            if is_scalar(value):
+                self.scope.scalars[value] = from_memory(code, code.load(memory_type(value.dtype), found), value.dtype)
+            else:
+                self.scope.held[value] = memory.Held(NULL, found)
 
     def read(self, op: Op) -> None:
         code, name, count = self.code, op.attrs["variable"], len(self.function.body.arguments)

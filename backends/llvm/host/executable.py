@@ -16,7 +16,7 @@ from tfc.backends.forking import after_fork
 from tfc.backends.llvm.host.bridge import bridge, frame
 from tfc.backends.llvm.host.jit import Library
 from tfc.backends.llvm.host.runtime import ROUTINES, runtime_objects
-from tfc.backends.llvm.object.manifest import Manifest
+from tfc.backends.llvm.object.manifest import Manifest, cached_parameter
 from tfc.backends.llvm.runtime.layout import WORD, Block, Status, Tensor
 from tfc.backends.llvm.target import why_not_here
 from tfc.backends.signature import Parameter
@@ -40,6 +40,7 @@ PROTOTYPES: dict[str, Callable[[int], Any]] = {
 }
 SINCE_VERSION_2 = ("tfc_share_variable", "tfc_trim")
 NOTHING_SHARED: Mapping[str, Array] = {}
+FIRST_CACHED = cached_parameter(0).name
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")
@@ -58,13 +59,23 @@ class NativeExecutable:
         self._idle = [self._new_context()]
         self._variables = {variable.name: variable for variable in self.signature.variables}
         self._takes_turns = manifest.writes_variables and bool(self._variables)
+        self._shares_cache = bool(manifest.cached) and not self._takes_turns and not manifest.guard_pages
         self._shared: Mapping[str, Array] = NOTHING_SHARED
-        """The variables that have been set, where calls only read them. It is replaced, and never changed."""
+        """Where calls only read variables: those that have been set, then the cached values. It is never changed."""
         self._turn = threading.RLock()
         after_fork(self._recover_from_fork)
 
     def run(self, arguments: Sequence[Array]) -> list[Array]:
-        return self._with_context(_Context.run, arguments)
+        return self._with_context(self._run_and_share if self._shares_cache else _Context.run, arguments)
+
+    def _run_and_share(self, context: _Context, arguments: Sequence[Array]) -> list[Array]:
+        """What one context has computed from the weights serves all."""
+        results, before = context.run(arguments), context.shared
+        if FIRST_CACHED not in before:
+            context.lend_cache()
+            with self._turn:
+                self._shared = context.shared if self._shared is before else self._shared
+        return results
 
     def get_variable(self, name: str) -> Array:
         return self._with_context(_Context.read, self._variables[name])
@@ -76,7 +87,7 @@ class NativeExecutable:
             return
         copy = _aligned_copy(value)
         with self._turn:
-            self._shared = {**self._shared, name: copy}
+            self._shared = {key: array for key, array in self._shared.items() if key in self._variables} | {name: copy}
 
     def trim(self) -> None:
         """Keeps one idle context, for its threads and variables. Calls that are under way keep theirs."""
@@ -144,6 +155,7 @@ class _Context:
             raise RunError("out of memory")
         self.returned: list[int] = []
         self.shared = NOTHING_SHARED
+        self.loans: dict[str, Array] = {}
         self.destroy = weakref.finalize(self, _destroy, routines, self.handle, self.returned)
         self.destroy.atexit = False
 
@@ -165,7 +177,10 @@ class _Context:
                 self.manifest.signature.check_sizes(arrays)  # It words the error as the reference does.
             if answer != Status.INTERRUPTED:
                 raise self.failure(answer)
-        return [_Loan(self, index).array() if copy is None else copy for index, copy in enumerate(answer)]
+        return [self.lend(index) if copy is None else copy for index, copy in enumerate(answer)]
+
+    def lend(self, result: int) -> Array:
+        return _Loan(self, result, self.tensors[self.argument_count + result], self.results[result]).array()
 
     def take_back(self) -> None:
         while self.returned:
@@ -185,7 +200,17 @@ class _Context:
         changed = {name: value for name, value in values.items() if value is not self.shared.get(name)}
         for name, value in changed.items():
             self.assign("tfc_share_variable", name, value)
-        self.shared = values
+        self.shared, self.loans = values, {}
+
+    def lend_cache(self) -> None:
+        """Turns the cached values, which a call has just computed, into shared arrays."""
+        tensor, count = np.zeros(TENSOR_WORDS, np.int64), self.manifest.cached
+        for number in reversed(range(count)):
+            # Ctrl-C may stop this at any point. What has been lent stays held, and the next call lends the rest.
+            if (parameter := cached_parameter(number)).name not in self.loans:
+                self.access("get_variable", parameter.name, tensor)
+                self.loans[parameter.name] = _Loan(self, number - count, tensor, parameter).array()
+        self.shared = {**self.shared, **self.loans}
 
     def assign(self, routine: str, name: str, value: Array) -> None:
         self.access(routine, name, np.array([value.ctypes.data, *value.shape], np.int64))
@@ -219,8 +244,8 @@ class _Loan(_View):
 
     block = 0
 
-    def __init__(self, context: _Context, result: int) -> None:
-        super().__init__(context.tensors[context.argument_count + result], context.results[result])
+    def __init__(self, context: _Context, result: int, tensor: Array, parameter: Parameter) -> None:
+        super().__init__(tensor, parameter)
         self.lender, self.bridge = weakref.ref(context), context.bridge
         self.block = context.routines["tfc_lend"](context.handle, result)
 

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 from tfc.backends.llvm.code import NULL, Int, Reg, Unit, word
 from tfc.backends.llvm.object.assembly import Assembly
-from tfc.backends.llvm.object.manifest import Manifest
+from tfc.backends.llvm.object.manifest import Manifest, cached_parameter
 from tfc.backends.llvm.runtime import context, failures, guard, heap, pool
 from tfc.backends.llvm.runtime.layout import WORD, Record
 from tfc.backends.llvm.runtime.routine import COLD, INLINE, Routine, Steps
 from tfc.backends.signature import Parameter, Signature
-from tfc.dialects.core import Array, CompileError, Module, Shape, Size
-from tfc.dialects.func import writes_variables
+from tfc.dialects.core import CompileError, Module, Shape, Size
+from tfc.dialects.func import count_cached, writes_variables, written_variables
 
 SERVICES = (heap.allocate, heap.free, failures.fail, failures.poll, pool.threads, pool.parallel, pool.clock)
 EXPORTS = {
@@ -46,12 +46,11 @@ def assemble(unit: Unit, body: Reg, module: Module, prefix: str = "tfc", guard_p
     for service in SERVICES:
         if service.name in used:
             (service.define if prefix or service.attributes == INLINE else service.declare)(unit)
-    shapes = [argument.shape for argument in function.body.arguments]
-    _Tables(unit).define(body, signature, shapes, list(module.variables.values()), is_private=bool(prefix))
+    _Tables(unit).define(body, signature, module, is_private=bool(prefix))
     if prefix:
         _export(unit, signature, prefix)
-    polls, writes = failures.poll.name in used, writes_variables(function)
-    return Assembly(unit, Manifest(signature, prefix, target.platform, target.instructions, polls, guard_pages, writes))
+    traits = failures.poll.name in used, guard_pages, writes_variables(function), count_cached(function)
+    return Assembly(unit, Manifest(signature, prefix, target.platform, target.instructions, *traits))
 
 
 def _export(unit: Unit, signature: Signature, prefix: str) -> None:
@@ -100,20 +99,24 @@ class _Tables:
         self.count = 0
         self.binders: dict[Size, tuple[int, str]] = {}
 
-    def define(
-        self, body: Reg, signature: Signature, shapes: Sequence[Shape], values: Sequence[Array], is_private: bool
-    ) -> None:
-        for parameter, shape in zip(signature.arguments, shapes):
-            self.add_slot("argument", parameter, shape)
-        for parameter, value in zip(signature.variables, values):
+    def define(self, body: Reg, signature: Signature, module: Module, is_private: bool) -> None:
+        function = module.entry()
+        written, cached = written_variables(function), count_cached(function)
+        for parameter, argument in zip(signature.arguments, function.body.arguments):
+            self.add_slot("argument", parameter, argument.shape)
+        for parameter, value in zip(signature.variables, module.variables.values()):
             initial = self.constant(f"@rt.initial.{self.count}", [self.unit.array(value), *value.shape])
-            self.add_slot("variable", parameter, value.shape, initial)
+            self.add_slot("variable", parameter, value.shape, initial, is_weight=parameter.name not in written)
+        for number in range(cached):
+            self.add_slot("variable", cached_parameter(number), ())
         for parameter in signature.results:
             self.add_slot("result", parameter, ())
-        counts = map(len, (signature.arguments, signature.variables, signature.results))
-        self.constant(context.PROGRAM.name, [body, *counts, self.constant("@rt.slots", self.slots)], is_private)
+        counts = len(signature.arguments), len(signature.variables) + cached, len(signature.results)
+        self.constant(context.PROGRAM.name, [body, *counts, self.constant("@rt.slots", self.slots), cached], is_private)
 
-    def add_slot(self, role: str, parameter: Parameter, shape: Shape, initial: Reg = NULL) -> None:
+    def add_slot(
+        self, role: str, parameter: Parameter, shape: Shape, initial: Reg = NULL, is_weight: bool = False
+    ) -> None:
         string = self.unit.string
         label = f"{role} '{parameter.name}'".replace("{}", "{ }")
         axes: list[Int] = []
@@ -126,13 +129,14 @@ class _Tables:
                 source, binder = self.binders.setdefault(size, (place, label))
                 axes += [-1, source, NULL if source == place else string(f"{message}, but {size} is {{}} in {binder}")]
         self.slots += [
-            NULL if initial is NULL else string(parameter.name),
+            string(parameter.name) if role == "variable" else NULL,
             len(parameter.shape),
             parameter.dtype.bytes,
             self.constant(f"@rt.axes.{self.count}", axes),
             initial,
             string(f"{label}: expected {parameter.type}, found a null pointer"),
             string(f"{label}: the size {{}} on axis {{}} is negative or too large") if shape else NULL,
+            int(is_weight),
         ]
         self.count += 1
 

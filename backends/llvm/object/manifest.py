@@ -26,6 +26,11 @@ HEAD = struct.Struct("<16sII")
 DIGEST_BYTES = 32
 
 
+def cached_parameter(number: int) -> Parameter:
+    """How the runtime lists a cached value. It needs only its address."""
+    return Parameter(f"tfc.cached.{number}", DTYPES["u8"], ())
+
+
 @dataclass(frozen=True)
 class Manifest:
     signature: Signature
@@ -37,6 +42,8 @@ class Manifest:
     """Whether it has loops, which can be told to stop."""
     guard_pages: bool
     writes_variables: bool = True
+    cached: int = 0
+    """How many values it computes from its weights and keeps."""
     version: int = FORMAT_VERSION
 
     def encode(self) -> bytes:

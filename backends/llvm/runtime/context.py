@@ -47,6 +47,10 @@ class Parts:
         return self.code.add(self.first_variable, self.code.get(PROGRAM, Program.VARIABLES))
 
     @property
+    def first_cached(self) -> Int:
+        return self.code.sub(self.first_result, self.code.get(PROGRAM, Program.CACHED))
+
+    @property
     def end(self) -> Int:
         return self.code.add(self.first_result, self.code.get(PROGRAM, Program.RESULTS))
 
@@ -99,7 +103,7 @@ def create(code: Steps, requested: Reg) -> Reg:
         code.copy(code.at(parts.record(number), Record.DATA), code.get(slot, Slot.INITIAL), size)
 
     code.each(0, team, prepare_worker)
-    code.each(parts.first_variable, parts.first_result, prepare_variable)
+    code.each(parts.first_variable, parts.first_cached, prepare_variable)
     return context
 
 
@@ -269,9 +273,9 @@ def describe(code: Steps, slot: Reg, record: Reg, tensor: Reg) -> None:
     code.copy(tensor, code.at(record, Record.DATA), code.mul(code.add(code.get(slot, Slot.RANK), 1), WORD))
 
 
-def _find_variable(code: Steps, parts: Parts, name: Reg) -> Reg:
+def _find_variable(code: Steps, parts: Parts, name: Reg, end: Int) -> Reg:
     def differs(number: Reg) -> Reg:
-        missing = code.compare("eq", number, word(parts.first_result))
+        missing = code.compare("eq", number, word(end))
         refuse_if(code, missing, parts.caller, Status.BAD_ARGUMENT, "no variable has that name; the header lists them")
         return code.is_set(code.external("i32", "strcmp", name, code.get(parts.slot(number), Slot.NAME)))
 
@@ -282,7 +286,7 @@ def _find_variable(code: Steps, parts: Parts, name: Reg) -> Reg:
 @routine("i32", "ptr", "ptr", "ptr")
 def get_variable(code: Steps, context: Reg, name: Reg, tensor: Reg) -> Reg:
     parts = _enter(code, context)
-    number = _find_variable(code, parts, name)
+    number = _find_variable(code, parts, name, parts.first_result)
     _refuse_null(parts, number, code.is_zero(tensor))
     _settle_journal(parts, journal.undo)  # The child of a `fork` may have been left in the middle of a call.
     describe(code, parts.slot(number), parts.record(number), tensor)
@@ -292,7 +296,7 @@ def get_variable(code: Steps, context: Reg, name: Reg, tensor: Reg) -> Reg:
 @routine("i32", "ptr", "ptr", "ptr")
 def set_variable(code: Steps, context: Reg, name: Reg, tensor: Reg) -> Reg:
     parts = _enter(code, context)
-    number, size = _find_variable(code, parts, name), code.stack("i64")
+    number, size = _find_variable(code, parts, name, parts.first_cached), code.stack("i64")
     _propagate(code, check(code, context, number, tensor, size))
     block = heap.allocate(code, parts.caller, code.load("i64", size))
     (block,) = code.choose(code.is_set(block), lambda: [heap.make_lasting(code, parts.caller, block)], lambda: [NULL])
@@ -300,28 +304,51 @@ def set_variable(code: Steps, context: Reg, name: Reg, tensor: Reg) -> Reg:
     data = code.offset(block, "i8", Block.SIZE)
     code.copy(data, code.get(tensor, Tensor.DATA), code.load("i64", size))
     replace(code, context, number, block, data)
+    with code.when(code.is_set(code.get(parts.slot(number), Slot.IS_WEIGHT))):
+        forget_cached(code, context)
     return OK
+
+
+@routine("void", "ptr")
+def forget_cached(code: Steps, context: Reg) -> None:
+    parts = Parts(code, context)
+
+    def forget(number: Reg) -> None:
+        owner = code.get(parts.record(number), Record.OWNER)
+        with code.when(code.is_set(owner)):
+            heap.free(code, parts.caller, owner)
+        code.clear(parts.record(number), Record.SHAPE.offset)
+
+    code.each(parts.first_cached, parts.first_result, forget)
 
 
 @routine("i32", "ptr", "ptr", "ptr")
 def share_variable(code: Steps, context: Reg, name: Reg, tensor: Reg) -> Reg:
-    """For a variable that nothing writes or sets: the caller keeps the data, which many contexts may read."""
+    """For a variable that nothing writes or sets: the caller keeps the data, which many contexts may read.
+
+    Cached values can be shared too, all together and after the variables that they come from.
+    """
     parts = _enter(code, context)
-    number = _find_variable(code, parts, name)
+    number = _find_variable(code, parts, name, parts.first_result)
     _propagate(code, check(code, context, number, tensor, code.stack("i64")))
+    with code.when(code.compare("slt", number, word(parts.first_cached))):
+        forget_cached(code, context)
     code.put(parts.record(number), Record.DATA, code.get(tensor, Tensor.DATA))
     return OK
 
 
 @routine("ptr", "ptr", "i64")
 def lend(code: Steps, context: Reg, result: Reg) -> Reg:
-    """Takes the block of a result out of the context, which it may then outlive."""
+    """Takes the block of a result out of the context, which it may then outlive. Cached values are below 0."""
     parts = Parts(code, context)
     record = parts.record(code.add(parts.first_result, result))
     block = code.get(record, Record.OWNER)
     code.put(record, Record.OWNER, NULL)
     blocks.unlink(code, block)
-    blocks.count(code, context, code.sub(0, code.get(block, Block.CAPACITY)))
+    capacity = code.get(block, Block.CAPACITY)
+    blocks.count(code, context, code.sub(0, capacity))
+    with code.when(code.compare("slt", result, 0)):  # Later calls will not need room for it.
+        code.put(context, Context.NEEDED, code.sub(code.get(context, Context.NEEDED), capacity))
     return block
 
 

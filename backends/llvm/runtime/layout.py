@@ -131,9 +131,10 @@ class Program:
 
     BODY = Field(0, "ptr")
     ARGUMENTS = Field(8)
-    VARIABLES = Field(16)
+    VARIABLES = Field(16)  # The last of them are the cached values.
     RESULTS = Field(24)
     SLOTS = Field(32, "ptr")  # One for each record of `Context.INPUTS`.
+    CACHED = Field(40)
 
 
 class Slot:
@@ -146,7 +147,8 @@ class Slot:
     INITIAL = Field(32, "ptr")
     NULL_MESSAGE = Field(40, "ptr")
     RANGE_MESSAGE = Field(48, "ptr")
-    SIZE = 56
+    IS_WEIGHT = Field(56)  # Whether it is a variable that calls do not write, and cached values may come from.
+    SIZE = 64
 
 
 class Axis:
