@@ -18,6 +18,8 @@ from tfc.dialects.core import (
     as_size,
     bool_,
     i64,
+    lanewise,
+    linear_in,
 )
 from tfc.dialects.core.attributes import INT
 
@@ -54,6 +56,8 @@ cumsum: OpDef = OpDef(
     evaluate=lambda x, axis: np.cumsum(x, axis, x.dtype),
     expand=partial(accumulate, tensor.add, -0.0),
     vjp=_cumsum_vjp,
+    linear=linear_in([0]),
+    batch=lanewise("axis"),
 )
 
 

@@ -10,7 +10,21 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tfc.dialects import tensor
-from tfc.dialects.core import Builder, Op, OpDef, Shape, Size, TensorType, Typing, Value, VerifyError, bool_, product
+from tfc.dialects.core import (
+    Batching,
+    Builder,
+    Op,
+    OpDef,
+    Shape,
+    Size,
+    TensorType,
+    Typing,
+    Value,
+    VerifyError,
+    bool_,
+    linear_in,
+    product,
+)
 from tfc.dialects.core.attributes import SIZE
 from tfc.dialects.core.sizes import divide_exactly, is_nonnegative
 from tfc.dialects.nn.windows import ATTRIBUTES, Padding, Windows
@@ -155,7 +169,15 @@ def _vjp(op: Op, cotangent: Value, position: int) -> Value:
     return convolution.image_gradient(filter, cotangent, image.shape)
 
 
-conv = OpDef(
+def _batch(lanes: Batching) -> Value | None:
+    """The lanes join the images, if they share the filter."""
+    if lanes.batched[1]:
+        return None
+    merged = conv(tensor.merge_leading(lanes.operands[0], 2), lanes.operands[1], **lanes.attrs)
+    return tensor.reshape(merged, shape=(lanes.count, *lanes.shapes[0]))
+
+
+conv: OpDef = OpDef(
     "nn.conv",
     "the cross-correlation of an image [batch, *space, channels], padded with zeros, with a filter "
     "[*window, channels of a group, output channels]",
@@ -164,6 +186,8 @@ conv = OpDef(
     {**ATTRIBUTES, "groups": SIZE.optional(1)},
     expand=lambda image, filter, **attrs: _described(**attrs).expand(image, filter),
     vjp=_vjp,
+    linear=linear_in([0], [1]),
+    batch=_batch,
 )
 
 

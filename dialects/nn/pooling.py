@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tfc.dialects import tensor
-from tfc.dialects.core import Builder, DType, Op, OpDef, Shape, TensorType, Typing, Value, i32, i64, product
+from tfc.dialects.core import Builder, DType, Op, OpDef, Shape, TensorType, Typing, Value, i32, i64, lanewise, product
 from tfc.dialects.nn.windows import ATTRIBUTES, Windows
 
 
@@ -34,6 +34,7 @@ max_pool_op = OpDef(
     attributes=ATTRIBUTES,
     expand=_expand,
     vjp=_vjp,
+    batch=lanewise("axes"),
 )
 
 
