@@ -56,6 +56,14 @@ def _where(mask: Value, chosen: Value, other: Value) -> Value:
     return tensor.select(tensor.along_rows(mask, chosen.rank), chosen, other)
 
 
+def _keeps_zero(op: Op) -> bool:
+    """Whether its derivative keeps a masked zero cotangent zero, whatever the operands are."""
+    definition = op.definition
+    has_partials = isinstance(definition, tensor.Elementwise) and not definition.has_derivative
+    is_additive = any(len(group) == len(op.operands) for group in definition.linear(op))
+    return has_partials or is_additive or definition in ad.CHOOSERS
+
+
 class Batcher(Rewriter):
     def __init__(self, variation: Variation, count: Size, mask: Value | None, is_differentiated: bool) -> None:
         super().__init__(variation.region.builder)
@@ -150,14 +158,10 @@ class Batcher(Rewriter):
     def exposed(self, op: Op) -> list[Value]:
         """The operands from which a lane that is not running could make the op fail, or a gradient NaN."""
         definition, operands = op.definition, op.operands
-        if definition.locate:
+        if definition.locate and (definition.linear(op) or not self.is_differentiated):
             operands = operands[1 + definition.writes :]
-        elif not definition.can_fail(op):
-            is_additive = any(len(group) == len(operands) for group in definition.linear(op))
-            # Their derivatives keep a zero cotangent zero, whatever the operands are.
-            keeps_zero = isinstance(definition, tensor.Elementwise) or definition in ad.CHOOSERS or is_additive
-            if keeps_zero or not (self.is_differentiated or definition.expand):
-                return []
+        elif not definition.can_fail(op) and (_keeps_zero(op) or not (self.is_differentiated or definition.expand)):
+            return []
         return [x for x in operands if x in self.varying and not x.is_list]
 
     def tamed(self, x: Value) -> Value:

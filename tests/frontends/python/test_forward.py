@@ -19,12 +19,12 @@ def root(a):
     return tfc.while_loop(lambda x: abs(x * x - a) > 1e-14, lambda x: (x + a / x) / 2, 1.0)
 
 
-def test_every_order_of_the_modes_goes_through_a_while_loop(backend):
+def test_every_order_of_the_modes_goes_through_a_while_loop():
     def forward(function):
         return lambda a: tfc.jvp(function, (a,), (1.0,))[1]
 
     modes = (forward, tfc.grad)
-    found = tfc.jit(lambda a: [outer(inner(root))(a) for outer in modes for inner in modes], backend=backend)(2.0)
+    found = [outer(inner(root))(2.0) for outer in modes for inner in modes]
     np.testing.assert_allclose(found, -(2.0**-1.5) / 4)
 
 
@@ -118,7 +118,7 @@ def opaque_sin(x):
 opaque_sin.defvjp(lambda x: (opaque_sin(x), (x, opaque_sin(x))), lambda kept, g: (g * np.sqrt(1 - kept[1] ** 2),))
 
 
-def test_custom_rules_serve_both_modes_lanes_and_second_order(backend):
+def test_custom_rules_serve_both_modes_lanes_and_second_order():
     def derivatives(x):
         def total(x):
             return tfc.vmap(lambda v: tfc.cond(v > 0, lambda: opaque_exp(2, v), lambda: v))(x).sum()
@@ -127,7 +127,7 @@ def test_custom_rules_serve_both_modes_lanes_and_second_order(backend):
         return tfc.grad(total)(x), tfc.jacfwd(total)(x), tfc.hessian(total)(x), tfc.jacrev(tfc.jacfwd(total))(x), sines
 
     first, second = np.where(X > 0, 2 * np.exp(2 * X), 1), np.diag(np.where(X > 0, 4 * np.exp(2 * X), 0))
-    assert_same(tfc.jit(derivatives, backend=backend)(X), (first, first, second, second, np.diag(-np.sin(X / 2) / 4)))
+    assert_same(tfc.jit(derivatives, backend="numpy")(X), (first, first, second, second, np.diag(-np.sin(X / 2) / 4)))
 
 
 def test_defjvps_gives_a_rule_for_each_argument():

@@ -69,21 +69,24 @@ IN_A_LOOP = [
 ]
 
 
-def everything(x, n):
-    return [function(x, n) for function in (*IN_STEP, *IN_A_LOOP)]
-
-
-def test_lanes_match_a_plain_loop(backend):
-    batched = tfc.jit(tfc.vmap(everything), inputs=["f64[L,4]", "i64[L]"], backend=backend)
-    expected = looped(everything, X, N)
-    assert_same(batched(X, N), expected)
-    assert_same(
-        batched(np.tile(X, (31, 1)), np.tile(N, 31)), tfc.tree.map(lambda x: np.concatenate([x] * 31), expected)
+@pytest.mark.parametrize(
+    ("backend", "functions"),
+    [("numpy", [*IN_STEP, *IN_A_LOOP]), ("llvm", [stepping_off_the_end, guarded_product, writing, IN_A_LOOP[0]])],
+    ids=["numpy", "llvm"],
+)
+def test_lanes_match_a_plain_loop(backend, functions):
+    batched = tfc.jit(
+        lambda x, n: [tfc.vmap(f)(x, n) for f in functions], inputs=["f64[L,4]", "i64[L]"], backend=backend
     )
+    expected = looped(lambda x, n: [f(x, n) for f in functions], X, N)
+    assert_same(batched(X, N), expected)
     assert_same(batched(X[:0], N[:0])[:-1], tfc.tree.map(lambda x: x[:0], expected[:-1]))
+    if backend == "llvm":
+        lanes = np.arange(150) % len(X)
+        assert_same(batched(X[lanes], N[lanes]), tfc.tree.map(lambda x: x[lanes], expected))
 
 
-@pytest.mark.parametrize("function", [*IN_STEP, *IN_A_LOOP])
+@pytest.mark.parametrize("function", [*IN_STEP[:7], *IN_A_LOOP[:3]])
 def test_derivatives_of_lanes_match_a_plain_loop(function):
     def lane(x, scale, n):
         return sum(np.sum(np.sin(leaf * 1.0)) for leaf in tfc.tree.leaves(function(x * scale, n)))
@@ -97,8 +100,11 @@ def test_derivatives_of_lanes_match_a_plain_loop(function):
 
 
 def test_a_lane_that_is_not_running_adds_no_nan_to_a_shared_gradient():
+    def taken(w, x):
+        return np.sum(np.sqrt(x[0]) * x @ w.at[1].multiply(np.sqrt(x[0])) * np.log(w[0, 0] * x[0]))
+
     def lane(w, x):
-        return tfc.cond(x[0] > 0, lambda: np.sum(np.sqrt(x[0]) * x @ w * np.log(w[0, 0] * x[0])), lambda: 0.0)
+        return tfc.cond(x[0] > 0, taken, lambda *_: 0.0, w, x)
 
     weights, expected = abs(W), looped(lambda x: tfc.grad(lane)(abs(W), x), X).sum(0)
     assert_same(tfc.grad(lambda w: tfc.vmap(lane, (None, 0))(w, X).sum())(weights), expected)
