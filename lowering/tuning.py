@@ -60,6 +60,13 @@ REPACKED_CHUNK = 480
 STREAMING_ROWS = 2
 """Reading a product's right operand from the cache takes as long as this many more rows would."""
 
+MAX_STREAMING_ROWS = 4
+MIN_STREAMED_ELEMENTS = 1 << 20
+STREAMED_COLUMNS = 512
+STREAMS = 8
+"""So few rows read so large an unpacked operand along its own rows, `STREAMS` of them at once, in shares that are at
+least `STREAMED_COLUMNS` wide."""
+
 SLIDING_OUTPUTS = 8
 SLIDING_COST = 2
 MIN_SLIDING_COLUMNS = 4
@@ -132,3 +139,12 @@ MIN_SHARED_KERNEL_TRIPS = 16
 
 KEPT_SLACK_BYTES = 64 << 10
 """What is computed from weights is kept between calls if it is at most this much larger than they are."""
+
+SHUFFLED_STRIDES = (-1, 2, 3, 4)
+"""A load with one of these strides reads whole vectors and shuffles them."""
+
+MIN_TURNED_LANES = 4
+TURNING_COST = 6
+TURNED_BAND = 32
+TURNED_GRAIN = 96
+"""A transpose goes along the vector axis for a band of the other at a time, in blocks of about `TURNED_GRAIN` rows."""

@@ -14,7 +14,7 @@ from tfc.lowering.autodiff import differentiate, push_tangents
 from tfc.lowering.batching import batch_lanes
 from tfc.lowering.complex import split_complex
 from tfc.lowering.expand import expand_all, expand_underived, expand_unevaluated, inline_calls
-from tfc.lowering.fusion import fuse, separate_checks
+from tfc.lowering.fusion import fuse, separate_checks, shape_contractions
 from tfc.lowering.intervals import decide_comparisons
 from tfc.lowering.memory.ownership import own
 from tfc.lowering.memory.unsharing import make_unique
@@ -52,6 +52,7 @@ PASSES: dict[str, Pass] = {
     "expand": expand_all,
     "shard": loops.shard_loops,
     "skip-fills": loops.skip_fills,
+    "shape-contractions": shape_contractions,
     "checks": separate_checks,
     "unroll": unroll_loops,
     "prove-ranges": prove_ranges,
@@ -82,7 +83,7 @@ NATIVE = (
     "differentiate",
     *("bypass-writes", "lists-to-rows", "narrow-contractions", "hoist", "batch-projections", "defer-products"),
     *("batch", "hoist"),
-    *("expand", "simplify", "unroll", "prove-ranges", "multiply-powers", "shard", "skip-fills"),
+    *("expand", "simplify", "unroll", "prove-ranges", "multiply-powers", "shard", "skip-fills", "shape-contractions"),
     *("checks", "hoist-checks", "share-trips", "scalarise", "fuse", "make-unique"),
     *("form-products", "pack", "cache", "group", "own"),
 )

@@ -19,6 +19,8 @@ from tfc.dialects.core.types import MAX_ELEMENTS, MAX_RANK, DType, TensorType, T
 MAX_DEPTH = 40
 # Folding may make a constant this much larger than its operands. Bigger ones stay as the ops that compute them.
 MAX_FOLDED_GROWTH = 256
+# A constant with more elements than this is not folded into a wider type, so that narrow weights stay narrow.
+MAX_WIDENED = 4096
 
 
 class Builder:
@@ -225,6 +227,11 @@ class Builder:
         if not isinstance(type, TensorType) or not type.is_static or any(sizes_in(tuple(op.attrs.values()))):
             return None
         given = sum(array.size for array in arrays if array is not None)
+        is_narrow = (
+            op.definition is Basics.cast and op.operands[0].dtype.kind != "b" and op.operands[0].dtype.bytes <= 2
+        )
+        if is_narrow and given > MAX_WIDENED and type.dtype.bytes > 2:
+            return None
         if not isinstance(count := type.count, int) or count > given + MAX_FOLDED_GROWTH:
             return None
         try:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 
 from tfc.dialects import tensor
-from tfc.dialects.core import Op, Size, Symbol, Value, as_size, product
+from tfc.dialects.core import Op, Size, Symbol, Value, as_size, bool_, product
 from tfc.dialects.core.sizes import from_terms, substitute, symbols, terms, typical
 from tfc.dialects.kernel.ops import DOT, LOADS, update
 from tfc.dialects.tensor.layout import flat_index
@@ -44,7 +45,10 @@ class Nest:
         self.updates = op.definition is update
         self.indices = [symbols(as_size(argument))[0] for argument in self.body.arguments[: len(op.attrs["extents"])]]
         self.stores = self._stores()
-        self.ops = self._needed_ops()
+        needed = [value for store in self.stores for value in store.values]
+        self.ops = self._needed_ops(
+            [*needed, *(symbol.value for store in self.stores for symbol in symbols(store.offset))]
+        )
         self.loads = [op for op in self.ops if op.definition in LOADS]
         self.dependence = self._dependence()
         self.axes = self._axes()
@@ -66,9 +70,15 @@ class Nest:
             for result, value, how in zip(op.results, yielded, op.attrs["combine"])
         ]
 
-    def _needed_ops(self) -> list[Op]:
-        needed = {value for store in self.stores for value in store.values}
-        needed.update(symbol.value for store in self.stores for symbol in symbols(store.offset))
+    def leading_to(self, value: Value) -> Nest:
+        """The same loops, with only the ops that make this value."""
+        part = copy(self)
+        part.ops = self._needed_ops([value])
+        part.loads = [op for op in self.loads if op in part.ops]
+        return part
+
+    def _needed_ops(self, values: Sequence[Value]) -> list[Op]:
+        needed = set(values)
         for op in reversed(self.body.ops):
             if op.result in needed:
                 needed.update(op.inputs)
@@ -151,11 +161,22 @@ class Nest:
         stride = coefficient(offset, index)
         return None if any(symbol.value.region is self.body for symbol in symbols(stride)) else stride
 
+    def is_contiguous(self, offset: Size, index: Symbol) -> bool:
+        """Whether a step of the index moves the offset by one or by nothing, even if only the run knows which."""
+        stride = self.stride(offset, index)
+        return stride is not None and (stride in (0, 1) or is_flag(stride))
+
     def on_axes(self, size: Size, axes: Sequence[Axis] | None = None) -> Size:
         """The size with 0 for each index but those of the axes. One that was dropped or merged is always 0."""
         stopped = set(self.indices).difference(axis.symbol for axis in (self.axes if axes is None else axes))
         moved: Size = substitute(size, lambda symbol: 0 if symbol in stopped else symbol.size)
         return moved
+
+
+def is_flag(size: Size) -> bool:
+    """Whether it is made of bools, as is the stride of an axis that may be broadcast."""
+    casts = [symbol.value.made_by(tensor.cast) if symbol.axis is None else None for symbol in symbols(size)]
+    return [*terms(size).values()] == [1] and all(cast and cast.operands[0].dtype is bool_ for cast in casts)
 
 
 def coefficient(size: Size, index: Symbol) -> Size:

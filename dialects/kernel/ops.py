@@ -110,17 +110,18 @@ def _packed_rule(typing: Typing) -> Type:
     return TensorType(typing.tensor(0).dtype)
 
 
-def _load_packed(x: Array, at: Array | int, columns: int) -> Array:
+def _load_packed(x: Array, at: Array | int, columns: int, pairs: bool) -> Array:
     row, column = np.divmod(at, max(columns, 1))
     strip, lane = np.divmod(column, x.shape[2])
-    return _load(x, (strip * x.shape[1] + row) * x.shape[2] + lane)
+    second = row % (1 + pairs)
+    return _load(x, (strip * x.shape[1] + row - second) * x.shape[2] + lane * (1 + pairs) + second)
 
 
 load_packed = OpDef(
     "kernel.load_packed",
     "from what `kernel.pack` made of a matrix with these `columns`, the element at an offset in that matrix",
     _packed_rule,
-    attributes={"at": SIZE, "columns": SIZE},
+    attributes={"at": SIZE, "columns": SIZE, "pairs": BOOL.optional(False)},
     evaluate=_load_packed,
     copies_bits=True,
     can_fail=always,

@@ -27,13 +27,18 @@ from tfc.dialects.core import (
     Value,
     VerifyError,
     always,
+    i8,
+    i16,
+    i32,
     i64,
+    u8,
 )
 from tfc.dialects.core import product as product_of
 from tfc.dialects.core.attributes import BOOL, DTYPE, INT, INTS, SIZE, SIZES
-from tfc.dialects.core.sizes import symbols
+from tfc.dialects.core.sizes import divide_exactly, symbols
 from tfc.dialects.kernel.nest import Axis, Nest
 from tfc.dialects.kernel.ops import DOT, IN_PLACE, LOADS, load, load_packed, load_padded, make, yielded_scalars
+from tfc.dialects.tensor import cast
 
 
 def _build(builder: Builder, operands: Sequence[Value], attrs: Attrs, bodies: Sequence[Body]) -> list[Region]:
@@ -116,22 +121,33 @@ def epilogue_of(op: Op) -> Op | None:
 
 @dataclass(frozen=True)
 class Factor:
-    """One side of a product: a load whose offset moves by a fixed stride along each axis."""
+    """One side of a product: a load whose offset moves by a fixed stride along each axis, and then its prologue."""
 
+    value: Value
     load: Op
     strides: dict[Axis, Size]
+    nest: Nest
+    """The ops that make the value."""
 
     @staticmethod
     def of(nest: Nest, value: Value) -> Factor | None:
-        if value.op not in nest.loads or not value.op:
+        nest = nest.leading_to(value)
+        if not nest.loads:
             return None
-        sizes = [value.op.attrs["at"], *value.op.attrs.get("index", ())]
+        # The others are such as scales, which change along fewer axes.
+        main = max(nest.loads, key=lambda op: (len(nest.dependence[op.result]), -op.result.dtype.bytes))
+        sizes = [main.attrs["at"], *main.attrs.get("index", ())]
         if any(symbol.value.op and symbol.value.region is nest.body for size in sizes for symbol in symbols(size)):
             return None
         strides = [[nest.stride(size, axis.symbol) for axis in nest.axes] for size in sizes]
         if any(stride is None for each in strides for stride in each):
             return None
-        return Factor(value.op, {axis: stride or 0 for axis, stride in zip(nest.axes, strides[0])})
+        return Factor(value, main, {axis: stride or 0 for axis, stride in zip(nest.axes, strides[0])}, nest)
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether the prologue is at most a cast, which a tile can make as it loads."""
+        return self.load.result in (self.value, *(op.operands[0] for op in [self.value.made_by(cast)] if op))
 
     @property
     def tensor(self) -> Value:
@@ -163,7 +179,7 @@ class Factor:
         return any(axis.symbol in symbols(coordinate) for coordinate, _ in self.bounds)
 
     def varies_along(self, axis: Axis) -> bool:
-        return self.strides[axis] != 0 or self.is_bounded_along(axis)
+        return axis.symbol in self.nest.dependence[self.value]
 
 
 class Product:
@@ -173,7 +189,7 @@ class Product:
         self.op = op
         self.nest = nest = Nest(sums_of(op), as_written=True)
         left, right = (Factor.of(nest, value) for value in nest.stores[0].values)
-        if not (left and right):
+        if not (left and right and left.is_direct):
             raise CompileError(
                 f"{op.name}: each factor must be a load with a fixed stride along each axis", op.location
             )
@@ -185,6 +201,14 @@ class Product:
         """The axes before the rows. These and the `inner` ones, after the rows, are a batch of products."""
         self.inner = kept[len(self.outer) + len(self.rows) :]
         self.slides: bool = op.attrs["slides"]
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether both factors are integers of 16 bits or fewer, of which one instruction multiplies and adds two."""
+        left, right, last = self.left, self.right, self.summed[-1]
+        is_short = left.tensor.dtype is i16 and right.is_direct and right.tensor.dtype in (i8, u8, i16)
+        is_even = left.strides[last] == 1 and divide_exactly(last.extent, 2) is not None
+        return self.op.attrs["accumulator"] is i32 and is_short and is_even and not self.slides
 
     @property
     def depth(self) -> Size:
@@ -213,12 +237,13 @@ def _pack_rule(typing: Typing) -> Type:
     source, (*summed, columns), width = typing.tensor(0), typing.attrs["extents"] or [0], typing.attrs["width"]
     typing.require(summed and len(typing.attrs["strides"]) == len(summed) + 1, "each axis needs an extent and a stride")
     typing.require(width > 0, "the width must be positive")
+    typing.require(not typing.attrs["pairs"] or divide_exactly(summed[-1], 2) is not None, "pairs need an even depth")
     strips = max(-(-columns // width), 0) if isinstance(columns, int) else UNKNOWN
     depth = max(depth, 0) if isinstance(depth := product_of(summed), int) else UNKNOWN
     return source.with_shape((strips, depth, width))
 
 
-def _pack(x: Array, at: int, extents: Sequence[int], strides: Sequence[int], width: int) -> Array:
+def _pack(x: Array, at: int, extents: Sequence[int], strides: Sequence[int], width: int, pairs: bool) -> Array:
     reaches = [(extent - 1) * stride for extent, stride in zip(extents, strides)]
     lowest, highest = (at + sum(pick(reach, 0) for reach in reaches) for pick in (min, max))
     depth, columns = max(math.prod(extents[:-1]), 0), max(extents[-1], 0)
@@ -228,7 +253,8 @@ def _pack(x: Array, at: int, extents: Sequence[int], strides: Sequence[int], wid
     matrix = np.lib.stride_tricks.as_strided(flat[at:], extents, [stride * x.itemsize for stride in strides])
     matrix = matrix.reshape(depth, columns)
     padded = np.pad(matrix, [(0, 0), (0, -columns % width)]) if columns % width else matrix
-    return np.ascontiguousarray(padded.reshape(depth, -1, width).transpose(1, 0, 2))
+    strips = padded.reshape(depth // (1 + pairs), 1 + pairs, -1, width).transpose(2, 0, 3, 1)
+    return np.ascontiguousarray(strips).reshape(-1, depth, width)
 
 
 def _fold_pack(op: Op) -> Value | None:
@@ -242,12 +268,13 @@ def _fold_pack(op: Op) -> Value | None:
 
 pack = OpDef(
     "kernel.pack",
-    "a product's right operand as strips of `width` columns, with zeros after the last; the operand lies in x from "
+    "a product's right operand as strips of `width` columns, with zeros after the last, and with "
+    "`pairs` each two rows interleaved; the operand lies in x from "
     "`at`, with a stride for each of `extents`, the last of which is the columns; it cannot fail, so it may leave a "
     "loop, and if the operand is not all in x its result must not be read",
     _pack_rule,
     1,
-    {"at": SIZE.optional(0), "extents": SIZES, "strides": SIZES, "width": INT},
+    {"at": SIZE.optional(0), "extents": SIZES, "strides": SIZES, "width": INT, "pairs": BOOL.optional(False)},
     evaluate=_pack,
     copies_bits=True,
     fold=_fold_pack,

@@ -83,7 +83,11 @@ class Convolution:
             patches = mirror.read(terms.output(cotangent)[0]), terms.output_labels + terms.offsets
             grouped = terms.multiply(patches, terms.filter(flipped), terms.image_labels)
         else:
-            parts = terms.multiply(terms.output(cotangent), terms.filter(filter), terms.image_labels + terms.offsets)
+            # Unless they are few, the channels come last, so that both the product and its sums run along them.
+            wanted, places = terms.image_labels + terms.offsets, terms.image_labels[: len(shape) - 1]
+            made = wanted if is_narrow else places + terms.offsets + terms.labels_of("gi")
+            parts = terms.multiply(terms.output(cotangent), terms.filter(filter), made)
+            parts = tensor.transpose(parts, axes=[made.index(label) for label in wanted])
             grouped = windows.add_back(parts, (*shape[:-1], *terms.sizes_of("gi")))
         return tensor.expect_shape(_join_channels(grouped, len(shape)), shape)
 

@@ -6,11 +6,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from tfc.dialects import kernel, scf, tensor
-from tfc.dialects.core import Op, Region, Shape, Size, Symbol, Value
+from tfc.dialects.core import Op, Region, Shape, Size, Symbol, Value, bool_, i32
 from tfc.dialects.core.sizes import divide_exactly, typical
 from tfc.dialects.tensor.contraction import labels
 from tfc.dialects.tensor.layout import flat_index, split_groups
 from tfc.lowering import tuning
+
+MAX_PROLOGUE = 3
 
 
 @dataclass
@@ -23,8 +25,11 @@ class Demand:
     in_memory: bool = False
     repeated: bool = False
     """An element is read many times: under a broadcast, by a window, or in each trip of a loop."""
-    by_strides: bool = False
-    """A contraction reads it, so each element must be a plain load."""
+    by_strides: int = 0
+    """The readers that are contractions, for which each element must be a plain load."""
+    prologues: int = 0
+    dequantisers: int = 0
+    """Those of them that can widen it as they load; and those that can also shift and scale it."""
     windowed: bool = False
     needs_padding: bool = False
     """A window slides over it; and a contraction reads it that could not tell its border from its interior."""
@@ -80,8 +85,25 @@ def padding_of(op: Op) -> Value | None:
 
 def _is_convolved(operand: Value, word: str, kept: str) -> bool:
     """Whether the operand is windows that the contraction sums over."""
-    window = operand.made_by(tensor.window)
+    widened = operand.made_by(tensor.cast)
+    window = (widened.operands[0] if widened else operand).made_by(tensor.window)
     return window is not None and set(word[window.operands[0].rank :]).isdisjoint(kept)
+
+
+def _narrow_source(op: Op, depth: int = MAX_PROLOGUE) -> Value | None:
+    """If the op widens a tensor, or shifts or scales one that is widened, the operand that leads to that tensor."""
+    if op.definition is tensor.cast:
+        (source,) = op.operands
+        is_narrow = source.dtype.bytes < op.result.dtype.bytes and source.dtype is not bool_
+        return (
+            source
+            if source.rank and (is_narrow or (depth and source.op and _narrow_source(source.op, depth - 1)))
+            else None
+        )
+    whole = [operand for operand in op.operands if operand.shape == op.result.shape]
+    if not depth or op.definition not in (tensor.add, tensor.sub, tensor.mul) or len(whole) != 1 or not whole[0].op:
+        return None
+    return whole[0] if _narrow_source(whole[0].op, depth - 1) else None
 
 
 def _underlying(value: Value) -> Value:
@@ -97,6 +119,8 @@ class Demands:
         """The views that share their operand's memory, each with its start."""
         self.paddings: dict[Op, Value] = {}
         """The margins that are never written, since each load tests for them; each with its fill."""
+        self.prologues: set[Op] = set()
+        """The ops that contractions do as they read a narrow operand."""
         self._places = {op: place for place, op in enumerate(body.walk())}
         self._place = 0
         self._region(body)
@@ -113,14 +137,20 @@ class Demands:
     def _op(self, op: Op, region: Region) -> None:
         if is_view(op):
             self._view(op, region)
+        elif is_elementwise(op) and self._is_prologue(op):
+            self._prologue(op, region)
         elif is_elementwise(op):
             for operand in op.operands:
                 self._read(operand, region, repeated=operand.shape != op.result.shape)
         elif op.definition is tensor.contract:
             *words, kept = labels(op.attrs["spec"])
-            for operand, word in zip(op.operands, words):
+            for operand, word, other in zip(op.operands, words, reversed(words)):
                 demand = self._read(operand, region, repeated=True)
-                demand.by_strides = True
+                demand.by_strides += 1
+                # A tile reads the operand that has the columns in vectors. It spreads the other's elements one by one.
+                has_columns = kept[-1:] not in other
+                demand.prologues += has_columns or (op.result.dtype is i32 and kept[-1:] not in word)
+                demand.dequantisers += has_columns
                 demand.needs_padding |= not _is_convolved(operand, word, kept)
         elif isinstance(op.definition, tensor.Reduction) or op.definition is tensor.concat:
             for operand in op.operands:
@@ -140,6 +170,25 @@ class Demands:
         else:
             for operand in op.operands:
                 self.of[operand].in_memory = True
+
+    def _is_prologue(self, op: Op) -> bool:
+        own = self.of[op.result]
+        if own.in_memory or not 0 < own.by_strides == own.prologues or not (source := _narrow_source(op)):
+            return False
+        is_widening = op.definition is tensor.cast and source.dtype.bytes < op.result.dtype.bytes
+        return is_widening or own.dequantisers == own.readers
+
+    def _prologue(self, op: Op, region: Region) -> None:
+        self.prologues.add(op)
+        own, source = self.of[op.result], _narrow_source(op)
+        for operand in op.operands:
+            demand = self._read(operand, region, repeated=True)
+            demand.last_read = max(demand.last_read, own.last_read)
+            demand.by_strides += 1
+            demand.needs_padding |= own.needs_padding
+            if operand is source and own.dequantisers == own.readers:
+                demand.prologues += 1
+                demand.dequantisers += 1
 
     @staticmethod
     def _skips_padding(demand: Demand) -> bool:
@@ -162,7 +211,7 @@ class Demands:
         is_part = op.definition is tensor.slice or bool(indices)
         spreads = not is_part and divide_exactly(op.result.type.leaf.count, source.type.leaf.count) != 1
         underlying = _underlying(source)
-        own.in_memory |= (is_part and own.outlasts(self.of[underlying])) or (bool(indices) and own.by_strides)
+        own.in_memory |= (is_part and own.outlasts(self.of[underlying])) or bool(indices and own.by_strides)
         if not op.result.rank:
             own = Demand(in_memory=True)
         elif own.in_memory and (start := run_start(op)) is not None and not (is_part and self._may_change(underlying)):
@@ -176,7 +225,9 @@ class Demands:
         demand.readers += passed.readers
         demand.whole_readers += 0 if op.definition is tensor.slice else passed.whole_readers
         demand.repeated |= passed.repeated or spreads or bool(indices) or source.region is not region
-        demand.by_strides |= passed.by_strides
+        demand.by_strides += passed.by_strides
+        demand.prologues += passed.prologues
+        demand.dequantisers += passed.dequantisers
         demand.windowed |= passed.windowed or op.definition is tensor.window
         demand.needs_padding |= passed.needs_padding
         demand.in_memory |= needs_flat_operand(op)

@@ -123,7 +123,7 @@ class _Planner:
         is_pointwise = is_elementwise(op) or is_view(op) or op.definition is tensor.iota
         if op in self.plan.accumulations:
             self.add_step(op, recipe)
-        elif op in self.plan.demands.paddings:
+        elif op in self.plan.demands.paddings or op in self.plan.demands.prologues:
             self.plan.inlined[op.result] = recipe
         elif self.is_bookkeeping(op, is_pointwise):
             self.add_after(op, recipe)

@@ -11,7 +11,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from tfc.dialects import kernel, scf
-from tfc.dialects.core import Function, Op, Region, Rewriter, Size, Value, product
+from tfc.dialects.core import Function, Op, Region, Rewriter, Size, Value
 from tfc.dialects.core.sizes import symbols
 from tfc.dialects.kernel import Product
 from tfc.dialects.tensor.layout import flat_index
@@ -50,7 +50,7 @@ def _packing(found: Product, loops: Sequence[int], weights: Container[Value]) ->
     right, axes = found.right, [*found.summed, found.column]
     if found.slides or not right.is_plain or any(map(right.varies_along, found.outer + found.inner)):
         return None
-    if not all(map(right.varies_along, axes)):
+    if any(right.strides[axis] == 0 for axis in axes):
         return None  # A broadcast would be larger packed than it is.
     start = found.nest.on_axes(right.offset, ())
     sizes = [start, *(size for axis in axes for size in (axis.extent, right.strides[axis]))]
@@ -79,6 +79,7 @@ class _Packer(Rewriter):
                 extents=extents,
                 strides=[self.size(found.right.strides[axis]) for axis in axes],
                 width=tuning.STRIP_BYTES // found.op.attrs["accumulator"].bytes,
+                pairs=found.is_paired,
             )
         index = tuple(self.size(axis.symbol.size) for axis in axes)
-        return [kernel.load_packed(packed, at=flat_index(index, extents), columns=product(extents[-1:]))]
+        return [kernel.load_packed(packed, at=flat_index(index, extents), columns=extents[-1], pairs=found.is_paired)]

@@ -48,7 +48,7 @@ def _find_epilogue(dot: Op, roles: Roles, users: Users) -> Epilogue | None:
     own, last = nest.on_axes(nest.stores[0].offset), nest.axes[-1]
     for load in nest.loads:
         is_own = load.definition is kernel.load and nest.on_axes(load.attrs["at"]) == own
-        if not is_own and (load.operands[0] is sums or nest.stride(load.attrs["at"], last.symbol) not in (0, 1)):
+        if not is_own and (load.operands[0] is sums or not nest.is_contiguous(load.attrs["at"], last.symbol)):
             return None
     if (further := divide_exactly(last.extent, columns)) is None:
         return None
@@ -103,9 +103,8 @@ class _Former(TidyRewriter):
         def factors(*index: Value) -> list[Value]:
             self.place(roles.nest, {axis.symbol: as_size(at) for axis, at in zip([*roles.kept, *roles.summed], index)})
             for op in roles.nest.ops:
-                if op.result in roles.nest.stores[0].values or op.result.constant is not None:
-                    self.visit(op)
-            return [self.value(factor.load.result) for factor in (roles.left, roles.right)]
+                self.visit(op)
+            return [self.value(factor.value) for factor in (roles.left, roles.right)]
 
         def finish(*arguments: Value) -> Sequence[Value]:
             return self.epilogue(epilogue, *arguments) if epilogue else arguments[-1:]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from tfc.dialects import kernel
-from tfc.dialects.core import Op, f32, f64, product
+from tfc.dialects.core import Op, f32, f64, i32, i64, product
 from tfc.dialects.core.sizes import symbols, typical
 from tfc.dialects.kernel import Axis, Factor, Nest
 from tfc.dialects.tensor.layout import flat_index
@@ -37,7 +37,7 @@ def find_roles(op: Op) -> Roles | None:
     (store,) = nest.stores
     summed, kept = [axis for axis in nest.axes if axis.is_reduced], [axis for axis in nest.axes if axis.is_parallel]
     first, second = (Factor.of(nest, value) for value in store.values)
-    if not (first and second and summed and kept) or store.result.dtype not in (f32, f64):
+    if not (first and second and summed and kept) or store.result.dtype not in (f32, f64, i32, i64):
         return None
     extents = tuple(axis.extent for axis in kept)
     is_whole = nest.on_axes(store.offset) == flat_index(tuple(axis.symbol.size for axis in kept), extents)
@@ -47,7 +47,10 @@ def find_roles(op: Op) -> Roles | None:
         recognise(nest, left, right, kept, summed)
         for recognise in (_matrix_product, _sliding_product)
         for left, right in ((first, second), (second, first))
-        if right.is_plain and _is_padded_with_zeros(left) and not left.is_bounded_along(kept[-1])
+        if left.is_direct
+        and all(load.definition is kernel.load for load in right.nest.loads)
+        and _is_padded_with_zeros(left)
+        and not left.is_bounded_along(kept[-1])
     )
     return next(filter(None, found), None)
 
@@ -76,7 +79,7 @@ def _matrix_product(nest: Nest, left: Factor, right: Factor, kept: list[Axis], s
 
 def _sliding_product(nest: Nest, left: Factor, right: Factor, kept: list[Axis], summed: list[Axis]) -> Roles | None:
     """Each column has a filter of its own, and neighbouring outputs share most of their window."""
-    if len(kept) < 2 or nest.updates:
+    if len(kept) < 2 or nest.updates or any(each.value is not each.load.result for each in (left, right)):
         return None
     (along, column), (*outer, window) = kept[-2:], summed
     sizes = [column.extent, *(axis.extent for axis in summed)]

@@ -57,12 +57,19 @@ def lookup(table, x):
     return found, t.scatter(table, found * 2, rows, combine="add"), t.scatter(table, found + 1, rows)
 
 
+def spaced(x, y):
+    """Loads that are turned over, a small stride apart, or reversed."""
+    turned = [t.transpose(x, axes=axes) * 2 for axes in ([2, 0, 1], [1, 2, 0])]
+    return [*turned, t.transpose(y, axes=[1, 0]), t.reverse(y, [1]), t.transpose(t.row(x, 0, axis=2), axes=[1, 0])]
+
+
 CASES = {
     "elementwise": (lambda x, y: [x * y + 1, x > y], ["f32[M,N]", "f32[N]"]),
     "softmax": (softmax, ["f32[M,N]"]),
     "sums": (lambda x: [t.reduce_sum(x, axes=axes) for axes in ([0], [1], [0, 1])], ["f32[M,N]"]),
     "column sums": (lambda x: [t.reduce_sum(x * x, axes=[0, 1]), t.reduce_max(x, axes=[0, 1]), -x], ["f32[M,N,20]"]),
     "transpose": (lambda x: t.transpose(x, axes=[1, 0]) + 1, ["f64[M,N]"]),
+    "spaced": (spaced, ["f32[M,N,3]", "i16[K,N]"]),
     "reverse and pad": (lambda x: t.pad(t.reverse(x, [1]), [(1, 2), (0, 3)]), ["f16[M,N]"]),
     "product": (lambda x, y: t.tanh(x @ y), ["f32[M,K]", "f32[K,N]"]),
     "transposed products": (
@@ -123,6 +130,18 @@ def test_a_single_row_has_the_bits_that_it_has_in_a_batch(dtype, cpu):
         program = tfc.compile(module, cpu=cpu, threads=threads)
         np.testing.assert_array_equal(program(x[:1], w), program(x, w)[:1])
     np.testing.assert_allclose(program(x[:1], w), tfc.compile(module, backend="numpy")(x[:1], w), atol=1e-5)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_streamed_operand_gives_the_bits_of_tiles(threads):
+    numbers, program = (
+        np.random.default_rng(0),
+        tfc.compile(build(CASES["product"][0], ["f32[M,K]", "f32[K,N]"]), threads=threads),
+    )
+    x, w = (numbers.standard_normal(shape, np.float32) / 30 for shape in [(7, 603), (603, 2101)])
+    for rows in (1, 3):
+        np.testing.assert_array_equal(program(x[:rows], w), program(x, w)[:rows])
+    np.testing.assert_allclose(program(x[:1], w), np.tanh(x[:1] @ w), atol=1e-6)
 
 
 @pytest.mark.parametrize("threads", [1, 3])

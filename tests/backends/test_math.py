@@ -24,7 +24,7 @@ def test_errors_stay_within_the_documented_bounds_in_every_lane(target, dtype):
     counts = [0, target.isa.vector_bytes // dtype.bytes, 19 if target.isa.name == "avx512" else 3]
     loops = Loops(target, [case_of(op, dtype, lanes) for op in ulps.BOUNDS for lanes in counts])
     for op, bounds in ulps.BOUNDS.items():
-        operands = ulps.arguments(op, dtype, 200 if op is tensor.erf else 3000, np.random.default_rng(1))
+        operands = ulps.arguments(op, dtype, 200 if op in (tensor.erf, tensor.erfc) else 3000, np.random.default_rng(1))
         scalar, *vectors = (loops.run(case_of(op, dtype, lanes), *operands) for lanes in counts)
         errors = ulps.errors(op, scalar, *operands)
         assert errors.max() <= bounds[dtype is f64], (op, [x[errors.argmax()] for x in operands])
@@ -58,6 +58,7 @@ def test_results_that_people_rely_on_are_exact(target, dtype):
         (tensor.sigmoid, [[0, 40, -1000]], [0.5, 1, 0]),
         (tensor.tanh, [[20, -np.inf]], [1, -1]),
         (tensor.erf, [[6, -np.inf]], [1, -1]),
+        (tensor.erfc, [[0, -6, 28, np.inf]], [1, 2, 0, 0]),
     ]
     loops = Loops(target, dict.fromkeys(case_of(op, dtype, 4) for op, _, _ in facts))
     for op, operands, expected in facts:

@@ -12,7 +12,7 @@ from tfc.backends.llvm.host.executable import NativeExecutable
 from tfc.backends.llvm.target import host_cpus, runnable_target
 from tfc.dialects import kernel, nn
 from tfc.dialects import tensor as t
-from tfc.dialects.core import Builder, Module, f16, f32, parse_type
+from tfc.dialects.core import Builder, DType, Module, bf16, f16, f32, i8, i32, parse_type, u8
 from tfc.driver import pipeline
 from tfc.lowering import tuning
 
@@ -85,3 +85,50 @@ def test_padding_meets_an_infinite_weight_as_zeros_would():
     dense[0, 0], depthwise[0, 0] = np.inf, np.inf
     for found in tfc.jit(both)(x, dense, depthwise):
         assert np.isnan(found[0, 0]).all() and np.isposinf(found[0, 1:, 1:]).all()
+
+
+def narrow_products(x, half, codes, image):
+    """Operands that are packed as constants, packed on the way, and made by a prologue."""
+    builder, random = x.builder, np.random.default_rng(1)
+    signed, unsigned = (
+        builder.constant(random.integers(low, low + 256, (70, 75)), type) for low, type in ((-128, i8), (0, u8))
+    )
+    centred, wide = t.cast(codes, dtype=i32) - 3, t.cast(signed, dtype=i32)
+    filter = builder.constant(random.integers(-128, 128, (3, 3, 12, 40)), i32)
+    return [
+        centred @ wide,
+        centred @ (t.cast(unsigned, dtype=i32) - 77),
+        t.contract(centred, t.cast(codes, dtype=i32), spec="ik,jk->ij"),
+        nn.convolve(t.cast(image, dtype=i32) - 128, filter, padding="SAME"),
+        x @ (t.cast(unsigned, dtype=f32) * weights(x, 75)),
+        t.tanh(half @ weights(half, 70, 75)),
+        t.contract(t.cast(half, dtype=bf16), t.cast(x, dtype=bf16), spec="ik,jk->ij"),
+    ]
+
+
+@pytest.mark.parametrize("cpu", host_cpus())
+def test_narrow_products_run_on_tiles_and_never_saturate(cpu):
+    builder, random = Builder(), np.random.default_rng(0)
+    types = {"x": "f32[M,70]", "half": "f16[M,70]", "codes": "u8[M,70]", "image": "u8[M,4,5,12]"}
+    results = narrow_products(*(builder.argument(parse_type(type)) for type in types.values()))
+    module = Module({"main": builder.finish("main", list(types), [f"y{at}" for at in range(len(results))], results)})
+    lowered, image = native_code(module, cpu)
+    products = [kernel.Product(op) for op in lowered.body.walk() if op.definition is kernel.product]
+    assert sum(product.is_paired for product in products) == 4
+    assert sorted(str(product.right.tensor.dtype) for product in products) == [
+        "bf16",
+        "f16",
+        "i16",
+        "i8",
+        "i8",
+        "u8",
+        "u8",
+    ]
+    reference, native = tfc.compile(module, "numpy"), NativeExecutable(image, 3)
+    for rows in (1, 19):
+        floats = [random.normal(size=(rows, 70)).astype(type) for type in (np.float32, np.float16)]
+        codes = [random.choice(np.uint8([0, 1, 254, 255]), shape) for shape in ((rows, 70), (rows, 4, 5, 12))]
+        for wanted, found in zip(reference(*floats, *codes), native.run([*floats, *codes]), strict=True):
+            tolerance = {f32: 1e-6, f16: 1e-3, bf16: 8e-3}.get(DType.of(wanted.dtype), 0)
+            wanted, found = wanted.astype(np.float64), found.astype(np.float64)
+            np.testing.assert_allclose(found, wanted, rtol=0, atol=tolerance * abs(wanted).max())

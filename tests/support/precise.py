@@ -34,5 +34,15 @@ def erf(x):
     return _series(2 * x, lambda k: 2 * x * x / (2 * k + 1)) * (-x * x).exp() / PI.sqrt()
 
 
+def scaled_erfc(x):
+    """erfc(x) exp(x²), for x from 0 up. Far out, where 1 - erf has no digits left, it is a continued fraction."""
+    if x < 6:
+        return (1 - erf(x)) * (x * x).exp()
+    rest = x
+    for k in range(200, 0, -1):
+        rest = x + k / (2 * rest)
+    return 1 / (rest * PI.sqrt())
+
+
 def atanh(x):
     return ((1 + x) / (1 - x)).ln() / 2

@@ -17,6 +17,7 @@ BOUNDS = {
     tensor.sigmoid: (4, 3),
     tensor.tanh: (3.5, 3.5),
     tensor.erf: (2.5, 2),
+    tensor.erfc: (7, 7),
     tensor.log: (1.5, 2),
     tensor.log1p: (2, 2),
     tensor.sin: (2, 2.5),
@@ -36,6 +37,21 @@ def _erf(x):
     return result
 
 
+def _erfc(x):
+    result = scipy.special.erfc(x.astype(np.float64)).astype(x.dtype)
+    if x.dtype == np.float64:
+        return result
+
+    def exactly(x):
+        tail = precise.scaled_erfc(abs(x)) * (-x * x).exp()
+        return np.longdouble(str(2 - tail if x < 0 else tail))
+
+    inside = (abs(x) < 28) & (x != 0)
+    with decimal.localcontext(precise.DIGITS, prec=45):
+        result[inside] = [exactly(Decimal(float(each))) for each in x[inside]]
+    return result
+
+
 def _power(x, y):
     """The sign comes from the f64 function, since glibc's long double one takes -2**63 for odd."""
     signed = np.float_power(x.astype(np.float64), y.astype(np.float64))
@@ -45,6 +61,7 @@ def _power(x, y):
 _TRUTH = {
     tensor.sigmoid: lambda x: 1 / (1 + np.exp(-x)),
     tensor.erf: _erf,
+    tensor.erfc: _erfc,
     tensor.pow_: _power,
 }
 

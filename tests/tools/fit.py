@@ -45,6 +45,11 @@ def erfc_root(t):
     return (1 - precise.erf(1 + t)).sqrt().sqrt()
 
 
+def erfc_factor(s):
+    x = 2 * s / (2 - s)
+    return precise.scaled_erfc(x) * (x + 2) / 2
+
+
 HALF_LN2, EIGHTH_TURN = 0.3467, 0.79
 SINGLE, DOUBLE = np.float32, np.float64
 FITS = {
@@ -102,6 +107,12 @@ FITS = {
         erfc_root,
         lambda t: 4 * erfc_root(t) ** 3 * (1 + t**4 / 10),  # More at the far end, which must round to exactly 1.
         {SINGLE: (0, 3, 8), DOUBLE: (0, 5, 21)},
+    ),
+    "ERFC": (
+        "erfc(x) = exp(-x²) t (1 + s P(s)), for t = 2 / (x + 2) and s = x t",
+        lambda s: (erfc_factor(s) - 1) / s,
+        lambda s: s / erfc_factor(s),
+        {SINGLE: (0, 1.68, 9), DOUBLE: (0, 1.87, 24)},
     ),
 }
 

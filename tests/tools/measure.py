@@ -17,7 +17,7 @@ BATCH = 2**16
 
 def batches(op, dtype, stride):
     rng = np.random.default_rng(0)
-    for _ in range(4 if (op, dtype) == (tensor.erf, f64) else 40):
+    for _ in range(4 if op in (tensor.erf, tensor.erfc) and dtype is f64 else 40):
         yield ulps.arguments(op, dtype, 10_000, rng)
     if dtype is f32 and len(op.partials) == 1:
         for start in range(0, 2**32, BATCH * stride):

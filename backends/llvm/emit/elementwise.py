@@ -78,7 +78,7 @@ ROUNDED_OPS: dict[OpDef, Callable[..., Real]] = {
     tensor.acos: partial(library, "acos"),
     tensor.atan: partial(library, "atan"),
     tensor.atan2: partial(library, "atan2"),
-    tensor.erfc: partial(library, "erfc"),
+    tensor.erfc: exponential.erfc,
 }
 
 INTEGER_OPS: dict[OpDef, Callable[..., Reg]] = {

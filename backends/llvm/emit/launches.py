@@ -11,7 +11,7 @@ from tfc.backends.llvm.emit import memory
 from tfc.backends.llvm.emit.scope import Scope, is_scalar
 from tfc.backends.llvm.kernels import scheduler
 from tfc.backends.llvm.kernels.frame import WHOLE, Extra, Header, Kernel
-from tfc.backends.llvm.kernels.products import build_pack
+from tfc.backends.llvm.kernels.products import build_pack, streaming
 from tfc.backends.llvm.kernels.scheduler import Cut
 from tfc.dialects.core import Op, Size, Symbol, Value
 from tfc.dialects.core.sizes import terms
@@ -71,12 +71,21 @@ def _cut_of(scope: Scope, kernel: Kernel) -> Cut:
     return cut._replace(grain=whole, least=whole)
 
 
+def _shares_of(scope: Scope, kernel: Kernel) -> Int:
+    code, columns = scope.code, scope.size(kernel.columns)
+    shares = code.div_up(columns, kernel.column_width)
+    if not kernel.may_stream:
+        return shares
+    streams = streaming.applies(code, scope.size(kernel.rows), columns, scope.size(kernel.repacked))
+    return code.select(streams, word(code.div(columns, tuning.STREAMED_COLUMNS)), shares)
+
+
 def write_frames(scope: Scope, calls: Sequence[Call], rows: Int, frames: Reg, has_lead: bool = False) -> Cut:
     """Lays the frames end to end, and says how their rows may be cut together. A lead has no say in that."""
     code, start, cuts = scope.code, 0, list[Cut]()
     for call in calls:
         kernel, frame, scale = call.kernel, code.offset(frames, "i64", start), scope.size(call.scale)
-        own, columns = _cut_of(scope, kernel), code.div_up(scope.size(kernel.columns), kernel.column_width)
+        own, columns = _cut_of(scope, kernel), _shares_of(scope, kernel)
         header: list[Int] = [kernel.function, call.words, own.work, scale, columns, own.grain, own.least]
         for position, value in enumerate(header):
             code.store(value, code.offset(frame, "i64", position))

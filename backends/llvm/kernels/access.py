@@ -30,6 +30,27 @@ def load(code: Code, type: str, address: Reg, mask: Reg | None) -> Reg:
     return code.external(type, name, address, mask or literal(address.type_like("i1"), 1), Reg(type, "zeroinitializer"))
 
 
+def load_spaced(code: Code, type: str, first: Reg, stride: int, count: Int | None) -> Reg:
+    """Reads elements that are a small stride apart, or that run backwards, by whole vectors and shuffles.
+
+    It reads nothing outside the span of the lanes, or of the first `count` of them.
+    """
+    shape = Reg(type, "")
+    lanes, element = shape.lanes, shape.element
+    if stride == -1:
+        backwards = range(lanes - 1, -1, -1)
+        mask = None if count is None else code.shuffle(forwards := first_lanes(code, count, lanes), forwards, backwards)
+        loaded = load(code, type, code.offset(first, element, 1 - lanes), mask)
+        return code.shuffle(loaded, loaded, backwards)
+    gathered, places = Reg(type, "zeroinitializer"), range(0, lanes * stride, stride)
+    for start in (min(start, places[-1] + 1 - lanes) for start in range(0, places[-1] + 1, lanes)):
+        left = None if count is None else code.sub(code.mul(code.sub(count, 1), stride), start - 1)
+        mask = None if left is None else first_lanes(code, code.max(code.min(left, lanes), 0), lanes)
+        picks = [lanes + place - start if 0 <= place - start < lanes else lane for lane, place in enumerate(places)]
+        gathered = code.shuffle(gathered, load(code, type, code.offset(first, element, start), mask), picks)
+    return gathered
+
+
 def store(code: Code, value: Reg, address: Reg, mask: Reg | None) -> None:
     if not address.lanes and mask is None:
         code.store(value, address)

@@ -13,6 +13,8 @@ from tfc.dialects import kernel, tensor
 from tfc.dialects.core import Op, Size, Symbol, Value
 from tfc.dialects.core.sizes import divide_exactly
 from tfc.dialects.kernel import Nest
+from tfc.dialects.kernel.nest import is_flag
+from tfc.lowering import tuning
 
 
 class VectorBody:
@@ -23,13 +25,17 @@ class VectorBody:
         self.along = along
         self.lanes = 0
         self.mask: Reg | None = None
+        self.count: Int = 0
+        """How many lanes the mask has."""
+        self.given: dict[Op, Reg] = {}
+        """Loads that the caller has made."""
 
     def enter(self, index: Symbol | None, inner: Collection[Symbol]) -> None:
         """Emits the ops that belong just inside the loop over `index`, or outside all loops: as far out as can be."""
         for op in self.nest.ops:
             varies = self.nest.dependence[op.result]
             if (index is None or index in varies) and varies.isdisjoint(inner):
-                self.frame.values[op.result] = self._emit(op)
+                self.frame.values[op.result] = self.given.get(op) or self._emit(op)
 
     def loop(
         self,
@@ -44,7 +50,8 @@ class VectorBody:
         code = self.code
 
         def masked_trip(index: Reg, *values: Reg) -> Sequence[Reg] | None:
-            self.mask = access.first_lanes(code, code.min(code.sub(stop, index), lanes), lanes)
+            self.count = code.min(code.sub(stop, index), lanes)
+            self.mask = access.first_lanes(code, self.count, lanes)
             return trip(index, *values)
 
         self.lanes = lanes
@@ -73,6 +80,8 @@ class VectorBody:
             return self.load(op.operands[0], op.attrs["at"])
         if op.definition is kernel.load_padded:
             return self._load_padded(op)
+        if op.definition is kernel.load_packed:
+            return self._load_packed(op)
         if op.definition is tensor.size:
             return self._size(op.attrs["value"])
         if op.result.constant is not None:
@@ -113,10 +122,34 @@ class VectorBody:
         ), self.lanes
 
     def load(self, source: Value, offset: Size) -> Reg:
-        element = memory_type(source.dtype)
-        address, lanes = self.address(self.frame.data(source), element, offset)
-        loaded = access.load(self.code, vector(element, lanes), address, self.mask if lanes else None)
-        return from_memory(self.code, loaded, source.dtype)
+        code, element, data = self.code, memory_type(source.dtype), self.frame.data(source)
+        stride = self.nest.stride(offset, self.along) if self.along and self._is_vector(offset) else None
+        if stride is None or stride in (0, 1) or not (is_flag(stride) or stride in tuning.SHUFFLED_STRIDES):
+            address, lanes = self.address(data, element, offset)
+            return from_memory(
+                code, access.load(code, vector(element, lanes), address, self.mask if lanes else None), source.dtype
+            )
+        first, type = code.offset(data, element, self.frame.size(offset)), vector(element, self.lanes)
+        if isinstance(stride, int):
+            return from_memory(
+                code, access.load_spaced(code, type, first, stride, self.count if self.mask else None), source.dtype
+            )
+        (loaded,) = code.choose(
+            code.compare("ne", word(self.frame.size(stride)), 0),
+            lambda: [access.load(code, type, first, self.mask)],
+            lambda: [code.splat(code.load(element, first), self.lanes)],
+        )
+        return from_memory(code, loaded, source.dtype)
+
+    def _load_packed(self, op: Op) -> Reg:
+        """The vector axis is the columns, and a vector lies within a strip."""
+        assert self.along
+        code, frame, (packed,), element = self.code, self.frame, op.operands, memory_type(op.result.dtype)
+        row = divide_exactly(op.attrs["at"] - self.along.size, op.attrs["columns"]) or 0
+        column, (_, depth, width) = frame.indices[self.along], map(frame.size, packed.shape)
+        line = code.add(code.mul(code.div(column, width), depth), frame.size(row))
+        address = code.offset(frame.data(packed), element, code.add(code.mul(line, width), code.rem(column, width)))
+        return from_memory(code, code.load(vector(element, self.lanes), address), packed.dtype)
 
     def _load_padded(self, op: Op) -> Reg:
         code, (source, fill), element = self.code, op.operands, memory_type(op.result.dtype)

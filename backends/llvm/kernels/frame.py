@@ -60,6 +60,8 @@ class Kernel:
     repacked: Size = 0
     matrix_rows: Size = 1
     """A product packs `repacked` elements for each block that has some of the `matrix_rows` rows of one matrix."""
+    may_stream: bool = False
+    """With few rows it streams its operand, and wants wide shares."""
     allocates: bool = False
     """Only then can it fail."""
     finish: Reg | None = None

@@ -11,8 +11,9 @@ from tfc.backends.llvm.kernels import access
 from tfc.backends.llvm.kernels.accumulate import Accumulator, combine
 from tfc.backends.llvm.kernels.body import VectorBody
 from tfc.backends.llvm.kernels.frame import Extra, Frame, Kernel
+from tfc.backends.llvm.kernels.turning import Turning
 from tfc.dialects import kernel
-from tfc.dialects.core import Size, f64, product
+from tfc.dialects.core import Op, Size, f64, product
 from tfc.dialects.core.sizes import divide_exactly, typical
 from tfc.dialects.kernel import Axis, Nest, Store
 from tfc.dialects.kernel.groups import cover, row_counts
@@ -33,7 +34,9 @@ class _Loops:
         self.code = self.frame.code
         self.vector_axis, self.lanes, self.cost = self._choose_vectors()
         self.body = VectorBody(self.frame, nest, self.vector_axis.symbol if self.vector_axis else None)
-        self.order = sorted(nest.axes, key=lambda axis: (axis.is_reduced, axis is self.vector_axis))
+        self.turning = self._turning(self.vector_axis)
+        across = self.turning and self.turning.across
+        self.order = sorted(nest.axes, key=lambda axis: (axis.is_reduced, axis is self.vector_axis, axis is across))
         self.outer = sum(not axis.is_reduced for axis in nest.axes)
         self.ranges: dict[Axis, tuple[Int, Int]] = {}
         self.ragged: set[Axis] = set()
@@ -41,8 +44,8 @@ class _Loops:
         self.part: Int | None = None
 
         count = product(axis.extent for axis in self.order[self.outer :])
-        across = self.lanes if self.vector_axis and self.vector_axis.is_reduced else 1
-        is_short = isinstance(count, int) and count <= tuning.SHORT_SUM * across
+        sums = self.lanes if self.vector_axis and self.vector_axis.is_reduced else 1
+        is_short = isinstance(count, int) and count <= tuning.SHORT_SUM * sums
         reductions = [
             store
             for store in nest.stores
@@ -68,8 +71,10 @@ class _Loops:
             lanes, extent = self.isa.vector_bytes // widest, max(typical(axis.extent), 1)
             while lanes > 2 and lanes // 2 >= extent:
                 lanes //= 2
-            scattered = sum(nest.stride(offset, axis.symbol) not in (0, 1) for offset in offsets)
-            each = arithmetic + len(offsets) + scattered * tuning.GATHER_COST * lanes / 16
+            turning = self._turning(axis)
+            while turning and lanes > typical(turning.across.extent):
+                lanes //= 2
+            each = arithmetic + len(offsets) + self._cost_of_strides(axis, lanes, turning)
             cost = (each * -(-extent // lanes) + (8 if axis.is_reduced else 2)) / extent
             if cost < best[2]:
                 reduces_columns = not axis.is_reduced and any(other.is_reduced for other in nest.axes)
@@ -77,6 +82,29 @@ class _Loops:
                     lanes *= 2 if reduces_columns and each <= tuning.WIDE_BODY and extent % (2 * lanes) == 0 else 1
                 best = (axis, lanes, cost)
         return best
+
+    def _turning(self, axis: Axis | None) -> Turning | None:
+        return Turning.find(self.nest, axis, self.nest.axes[max(self.cut - 1, 0) :]) if axis else None
+
+    def _cost_of_strides(self, axis: Axis, lanes: int, turning: Turning | None) -> float:
+        """What the loads and stores that do not run along memory add for each vector."""
+        nest, scattered = self.nest, tuning.GATHER_COST * lanes / 16
+
+        def cost(load: Op) -> float:
+            stride = nest.stride(load.attrs["at"], axis.symbol)
+            if turning and load in turning.loads:
+                return tuning.TURNING_COST
+            is_shuffled = load.definition is kernel.load and stride in tuning.SHUFFLED_STRIDES
+            return (
+                0
+                if nest.is_contiguous(load.attrs["at"], axis.symbol)
+                else 2 * typical(stride or 0)
+                if is_shuffled
+                else scattered
+            )
+
+        stores = sum(nest.stride(store.offset, axis.symbol) not in (0, 1) for store in nest.stores)
+        return sum(map(cost, nest.loads)) + stores * scattered
 
     def _can_vectorise(self, axis: Axis) -> bool:
         if axis.is_parallel or axis.is_reduced:
@@ -105,7 +133,8 @@ class _Loops:
         cut, scale = nest.axes[: self.cut], frame.size(self.scale)
         shared = next((axis for axis in nest.axes[self.cut :] if axis.is_parallel), None) if scale == 1 else cut[-1]
         bounds = self.code.mul(frame.first_row, scale), self.code.mul(frame.end_row, scale)
-        width = self.lanes if shared and shared is self.vector_axis else 1
+        in_vectors = [self.vector_axis, self.turning and self.turning.across]
+        width = self.lanes if shared and shared in in_vectors else 1
         if self.scale != 1:
             bounds = frame.share(*bounds, width)
         elif shared:
@@ -125,7 +154,8 @@ class _Loops:
         else:
             self._nest()
         columns = self.scale if self.scale != 1 else shared.extent if shared else 1
-        return Kernel(frame.close(), tuple(frame.slots), self.rows, nest.points, self.cost, columns, width)
+        grain = tuning.TURNED_GRAIN if self.turning and self.scale == 1 and cut and cut[-1] in in_vectors else 1
+        return Kernel(frame.close(), tuple(frame.slots), self.rows, nest.points, self.cost, columns, width, grain)
 
     def _in_parts(self, kept: int) -> Kernel:
         """Cuts the first axis into parts, each with results of its own, which a second function combines."""
@@ -178,6 +208,8 @@ class _Loops:
         self._parallel(0)
 
     def _parallel(self, depth: int) -> Sequence[Reg]:
+        if self.turning and depth == self.outer - 2:
+            self._in_squares(self.turning)
         if depth < self.outer:
             return self._loop(depth, [], lambda _: self._parallel(depth + 1))
         across = self.vector_axis is not None and self.vector_axis.is_reduced
@@ -185,6 +217,33 @@ class _Loops:
         for number, (accumulator, total) in enumerate(zip(self.accumulators, self._reduced(depth, starts))):
             self._store_total(number, accumulator, accumulator.across_lanes(self.code, total) if across else total)
         return []
+
+    def _in_squares(self, turning: Turning) -> None:
+        """Runs as much of the last two axes as whole squares cover, and leaves the rest in their range."""
+        code, body, (start, stop) = self.code, self.body, self.ranges[turning.across]
+        along, (first, end) = turning.along, self.ranges[turning.along]
+        whole = code.sub(stop, code.rem(code.sub(stop, start), self.lanes))
+
+        def one_band(top: Reg) -> None:
+            bottom = code.min(code.add(top, tuning.TURNED_BAND), whole)
+
+            def one_line(index: Reg) -> None:
+                self.frame.indices[turning.across.symbol] = index
+                body.enter(turning.across.symbol, ())
+                self._point([], [])
+
+            def one_vector(index: Reg) -> None:
+                self.frame.indices[along.symbol] = index
+                body.enter(along.symbol, [turning.across.symbol])
+                if body.lanes:
+                    turning.squares(body, top, bottom, end, lambda: self._point([], []))
+                else:
+                    code.loop(top, bottom, one_line)
+
+            body.loop(first, end, self.lanes, 1 if along in self.ragged else along.extent, one_vector)
+
+        code.loop(start, whole, one_band, step=tuning.TURNED_BAND)
+        self.ranges[turning.across] = whole, stop
 
     def _reduced(self, depth: int, totals: Sequence[Reg]) -> Sequence[Reg]:
         if depth == len(self.order):

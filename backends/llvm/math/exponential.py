@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from tfc.backends.llvm.math.coefficients import ERF, ERF_TAIL, EXP, EXPM1, LN2
+from tfc.backends.llvm.math.coefficients import ERF, ERF_TAIL, ERFC, EXP, EXPM1, LN2
 from tfc.backends.llvm.math.exponents import rounder, times_power_of_two
 from tfc.backends.llvm.math.real import Real, routine
 
@@ -69,3 +69,19 @@ def erf(x: Real) -> Real:
     root = (size - 1).polynomial(ERF_TAIL[x.reg.element])
     square = root * root
     return near.unless(size > 1, square.times_plus(-square, 1)).with_sign(x)
+
+
+@routine(inline=True)
+def erfc(x: Real) -> Real:
+    """A smooth factor times exp(-x²). Rounding the square would cost x² ulps, so it is reduced as it is made."""
+    size, (head, tail) = abs(x).at_most(10.25 if x.is_single else 27.3), LN2[x.reg.element]
+    n = doublings(-(size * size))
+    if x.code.unit.target.isa.has_fma:
+        r = size.times_plus(-size, n * -head)
+    else:
+        upper = size.from_bits(x.code.binary("and", size.bits(), -1 << x.format.fraction_bits // 2 + 1))
+        r = (n * -head - upper * upper) - (size - upper) * (size + upper)
+    falling = 2 / (size + 2)
+    smooth = (size * falling).polynomial([1, *ERFC[x.reg.element]]) * falling
+    upper_tail = times_power_of_two(n.times_plus(-tail, r).polynomial([1, *EXP[x.reg.element]]) * smooth, n)
+    return upper_tail.unless(x < 0, 2 - upper_tail)

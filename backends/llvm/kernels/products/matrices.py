@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from tfc.backends.llvm.code import Int, Reg, Unit, literal, word
 from tfc.backends.llvm.emit.elementwise import memory_type
+from tfc.backends.llvm.kernels import access
+from tfc.backends.llvm.kernels.body import VectorBody
 from tfc.backends.llvm.kernels.frame import Frame, Kernel
-from tfc.backends.llvm.kernels.products import packing, parts, tiles
+from tfc.backends.llvm.kernels.products import packing, parts, streaming, tiles
 from tfc.backends.llvm.kernels.products.tiles import Left, Panel, Tile
 from tfc.backends.llvm.runtime.layout import WORD, Worker
 from tfc.dialects.core import Size
@@ -24,15 +26,23 @@ def _count(axes: list[Axis]) -> Size:
     return product_of(axis.extent for axis in axes)
 
 
+def _number(axes: list[Axis]) -> Size:
+    """Of the point at which the axes stand, in order."""
+    return flat_index(tuple(axis.symbol.size for axis in axes), tuple(axis.extent for axis in axes))
+
+
 class _Multiplier:
     def __init__(self, unit: Unit, product: Product) -> None:
         self.product, self.dtype = product, product.op.attrs["accumulator"]
         self.frame = frame = Frame(unit, product.nest)
         self.code = code = frame.code
-        self.tile = Tile.choose(unit.target.isa, self.dtype, product.column.extent)
+        self.tile = Tile.choose(unit.target.isa, product)
         self.epilogue = parts.Epilogue(frame, product)
         self.is_packed, self.is_listed = product.right.is_packed, product.left.is_padded or len(product.rows) > 1
-        self.is_large = typical(product.depth * product.column.extent) * self.dtype.bytes > tuning.CACHED_OPERAND_BYTES
+        self.is_large = (
+            typical(product.depth * product.column.extent) * product.right.tensor.dtype.bytes
+            > tuning.CACHED_OPERAND_BYTES
+        )
 
         self.taps = product.summed[:-1] if product.left.is_padded else []
         """The summed axes along which a row's address is listed, as it may be that of padding."""
@@ -45,6 +55,9 @@ class _Multiplier:
         self.block = code.div_up(
             whole, code.div_up(whole, code.max(code.div(tuning.PANEL_DEPTH, code.max(self.inner, 1)), 1))
         )
+
+        if product.is_paired and len(product.summed) == 1:
+            self.block = code.add(self.block, code.rem(self.block, 2))
 
         self.chunk = (
             tuning.REPACKED_CHUNK
@@ -64,13 +77,17 @@ class _Multiplier:
         zero_bytes = frame.size(product.summed[-1].extent * self.dtype.bytes) if product.left.is_padded else 0
         scratch = parts.Scratch(
             frame,
-            0 if self.is_packed else code.mul(code.mul(self.block, self.inner), line_bytes),
+            0 if self.is_packed and product.right.is_direct else code.mul(code.mul(self.block, self.inner), line_bytes),
             code.mul(self.list_stride, frame.size(_count(self.taps) * WORD)) if self.is_listed else 0,
             zero_bytes,
             0 if self.epilogue.holder else code.mul(self.tallest, line_bytes),
         )
         self.own_panel, self.listed, self.zeros, self.own_sums = scratch.parts
         parts.clear(frame, self.zeros, zero_bytes)
+        may_stream = self.may_stream()
+        if may_stream:
+            sizes = map(frame.size, (product.height, product.column.extent, product.depth * product.column.extent))
+            code.return_if(streaming.applies(code, *sizes), lambda: self.stream(scratch))
         frame.runs(product.outer, frame.first_row, frame.end_row, self.one_matrix, last=product.height)
         scratch.free()
 
@@ -93,8 +110,41 @@ class _Multiplier:
             least=1 if not product.rows else tuning.MIN_STREAMED_ROWS if is_streamed else tuning.MIN_TILED_ROWS,
             repacked=0 if self.is_packed else product.depth * product.column.extent,
             matrix_rows=product.height,
+            may_stream=may_stream,
             allocates=scratch.block.name != "null",
         )
+
+    def may_stream(self) -> bool:
+        product, right = self.product, self.product.right
+        is_matrix = len(product.summed) == 1 and not (product.outer or product.inner or self.is_listed)
+        is_plain = right.is_plain and right.is_direct and right.strides[product.column] == 1
+        elements, rows = product.depth * product.column.extent, product.height
+        is_small = isinstance(elements, int) and elements < tuning.MIN_STREAMED_ELEMENTS
+        is_tall = isinstance(rows, int) and rows > tuning.MAX_STREAMING_ROWS
+        is_float = self.dtype.is_float and set(self.tile.types) == {self.dtype} and self.epilogue.holder is not None
+        return is_matrix and is_plain and is_float and not (is_small or is_tall)
+
+    def stream(self, scratch: parts.Scratch) -> Reg:
+        product, frame, code, (first, end) = self.product, self.frame, self.code, self.columns
+        (summed,), before = product.summed, dict(frame.indices)
+        frame.indices |= {product.column.symbol: first, **{axis.symbol: frame.first_row for axis in product.rows}}
+        rows, columns, (sums, stride) = code.sub(frame.end_row, frame.first_row), code.sub(end, first), self.sums()
+
+        def one_block(step: Reg) -> None:
+            left = self.left(step, count := code.min(code.sub(self.steps, step), self.block))
+            step_stride = frame.size(product.right.strides[summed])
+            right = code.offset(parts.address_of(frame, product.right), self.tile.element, code.mul(step, step_stride))
+            operands = left.start, left.step, left.loops[0][1], right, step_stride, sums, stride
+            code.call("void", streaming.routine(code.unit, self.tile), *operands, rows, columns, count, self.adds(step))
+
+        code.loop(0, self.steps, one_block, step=self.block)
+        self.epilogue.emit(frame.first_row, rows, first, columns, sums, stride)
+        scratch.free()
+        frame.indices = before
+        return literal("i32", 0)
+
+    def adds(self, step: Reg) -> Reg:
+        return literal("i1", 1) if self.product.op.operands else self.code.compare("ne", step, 0)
 
     def one_matrix(self, number: Int, start: Int, stop: Int) -> None:
         code = self.code
@@ -121,11 +171,7 @@ class _Multiplier:
             first = code.add(code.sub(code.mul(line, frame.size(rows[-1].extent)), top), start)
 
             def one_tap() -> None:
-                tap = (
-                    frame.size(flat_index(*zip(*((axis.symbol.size, axis.extent) for axis in self.taps))))
-                    if self.taps
-                    else 0
-                )
+                tap = frame.size(_number(self.taps))
                 slots = code.offset(self.listed, "ptr", code.add(code.mul(tap, self.list_stride), first))
                 parts.list_addresses(frame, self.product.left, rows[-1].symbol, start, stop, slots, self.zeros)
 
@@ -179,9 +225,13 @@ class _Multiplier:
     def one_block(self, step: Reg, following: Reg, sums: Reg, stride: Int, rows: Int, columns: Int) -> None:
         code = self.code
         count = code.min(code.sub(self.steps, step), self.block)
-        panel = self.packed_panel(step, following) if self.is_packed else self.fresh_panel(step, count, rows, columns)
-        adds = literal("i1", 1) if self.product.op.operands else code.compare("ne", step, 0)
-        tiles.sweep(code, self.tile, self.left(step, count), panel, sums, stride, rows, columns, adds)
+        if not self.product.right.is_direct:
+            panel = self.computed_panel(step, count, columns)
+        else:
+            panel = (
+                self.packed_panel(step, following) if self.is_packed else self.fresh_panel(step, count, rows, columns)
+            )
+        tiles.sweep(code, self.tile, self.left(step, count), panel, sums, stride, rows, columns, self.adds(step))
 
     def left(self, step: Reg, count: Int) -> Left:
         frame, code, left = self.frame, self.code, self.product.left
@@ -196,7 +246,7 @@ class _Multiplier:
         stride = frame.size(left.strides[self.blocked[0]])
         if self.is_listed:
             return Left(self.listed, code.mul(step, stride), [(1, 0), (count, stride), *inner], True)
-        start = code.offset(parts.address_of(frame, left), self.tile.element, code.mul(step, stride))
+        start = code.offset(parts.address_of(frame, left), memory_type(left.tensor.dtype), code.mul(step, stride))
         row_stride = frame.size(left.strides[self.product.rows[0]]) if self.product.rows else 0
         return Left(start, row_stride, [(count, stride), *inner], False)
 
@@ -212,6 +262,43 @@ class _Multiplier:
         ahead = code.select(code.compare("slt", after, self.steps), place(column, after), place(following, 0))
         return Panel(place(column, step), word(strip), word(stride), ahead)
 
+    def computed_panel(self, step: Reg, count: Int, columns: Int) -> Panel:
+        """Runs the right operand's prologue for this block, a vector of columns at a time."""
+        product, frame, code, tile, right = self.product, self.frame, self.code, self.tile, self.product.right
+        body, first = VectorBody(frame, right.nest, product.column.symbol), frame.indices[product.column.symbol]
+        stride, end = code.mul(code.mul(count, self.inner), tile.strip), code.add(first, columns)
+        summed = [axis.symbol for axis in product.summed]
+        if tile.is_masked:
+            last = code.offset(
+                self.own_panel, tile.element, code.mul(code.div(code.sub(columns, 1), tile.strip), stride)
+            )
+            parts.clear(frame, last, code.mul(stride, self.dtype.bytes))
+
+        def one_vector(column: Reg) -> None:
+            frame.indices[product.column.symbol], within = column, code.sub(column, first)
+            body.enter(product.column.symbol, summed)
+            start = code.add(code.mul(code.div(within, tile.strip), stride), code.rem(within, tile.strip))
+
+            def one_row() -> None:
+                for position, symbol in enumerate(summed, 1):
+                    body.enter(symbol, summed[position:])
+                row = code.sub(frame.size(_number(product.summed)), code.mul(step, self.inner))
+                address = code.offset(self.own_panel, tile.element, code.add(start, code.mul(row, tile.strip)))
+                access.store(code, body.lanes_of(right.value), address, body.mask)
+
+            def one_step(index: Reg) -> None:
+                frame.indices[self.blocked[-1].symbol] = index
+                parts.each_point(frame, self.unblocked, one_row)
+
+            frame.runs(
+                self.blocked, step, code.add(step, count), lambda line, *run: code.loop(run[0], run[1], one_step)
+            )
+
+        body.enter(None, [product.column.symbol, *summed])
+        body.loop(first, end, tile.lanes, product.column.extent, one_vector)
+        frame.indices |= {product.column.symbol: first, **dict.fromkeys(summed, 0)}
+        return Panel(self.own_panel, word(tile.strip), word(stride), self.own_panel)
+
     def fresh_panel(self, step: Reg, count: Int, rows: Int, columns: Int) -> Panel:
         """Packs this block of the right operand, unless that would not pay and it can be read where it lies."""
         product, frame, code, tile, right = self.product, self.frame, self.code, self.tile, self.product.right
@@ -224,9 +311,9 @@ class _Multiplier:
             axes = product.summed[len(self.blocked) - 1 :]
             frame.indices[axes[0].symbol] = start
             done = code.sub(code.add(code.mul(line, frame.size(axes[0].extent)), start), step)
-            target = code.offset(self.own_panel, tile.element, code.mul(code.mul(done, self.inner), tile.strip))
+            target = code.offset(self.own_panel, tile.stored, code.mul(code.mul(done, self.inner), tile.strip))
             loops = packing.merged(frame, code.sub(stop, start), [axis.extent for axis in axes], strides[-len(axes) :])
-            strips = packing.Strips(self.dtype, tile.strip, target, stride)
+            strips = packing.Strips(right.tensor.dtype, tile.strip, target, stride)
             packing.copy_into(
                 frame, strips, parts.address_of(frame, right), loops, columns, right.strides[product.column]
             )
@@ -234,12 +321,15 @@ class _Multiplier:
         def packed() -> list[Reg]:
             frame.runs(self.blocked, step, code.add(step, count), one_run)
             frame.indices |= {axis.symbol: 0 for axis in self.blocked}
+            if tile.is_paired:
+                strips = packing.Strips(right.tensor.dtype, tile.strip, self.own_panel, stride)
+                packing.pair_rows(code, strips, code.div_up(columns, tile.strip), code.mul(count, self.inner))
             return [self.own_panel, word(tile.strip), word(stride), self.own_panel]
 
         is_even = all(
             outer == inner * axis.extent for outer, inner, axis in zip(strides, strides[1:], product.summed[1:])
         )
-        if right.strides[product.column] != 1 or not is_even:
+        if right.strides[product.column] != 1 or not is_even or tile.is_paired:
             return Panel(*packed())
         row_stride = word(frame.size(strides[-1]))
         is_short, is_narrow = (
@@ -248,7 +338,7 @@ class _Multiplier:
         )
         is_whole = code.compare("eq", word(code.rem(columns, tile.width)), 0)
         start = code.offset(
-            parts.address_of(frame, right), tile.element, code.mul(code.mul(step, self.inner), row_stride)
+            parts.address_of(frame, right), tile.stored, code.mul(code.mul(step, self.inner), row_stride)
         )
         in_place = code.binary("and", code.binary("or", is_short, is_narrow), is_whole)
         return Panel(*code.choose(in_place, lambda: [start, row_stride, word(tile.strip), start], packed))

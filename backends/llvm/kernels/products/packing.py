@@ -45,6 +45,18 @@ def copy_into(
     level(0, source, strips.start)
 
 
+def pair_rows(code: Code, strips: Strips, count: Int, rows: Int) -> None:
+    """Interleaves each two rows of `count` strips that lie end to end."""
+    element, width = memory_type(strips.dtype), strips.width
+
+    def one_pair(at: Reg) -> None:
+        address = code.offset(strips.start, element, at)
+        both = code.load(vector(element, 2 * width), address)
+        code.store(code.shuffle(both, both, [lane // 2 + lane % 2 * width for lane in range(2 * width)]), address)
+
+    code.loop(0, code.mul(code.mul(count, rows), width), one_pair, step=2 * width)
+
+
 def merged(frame: Frame, count: Int, extents: Sequence[Size], strides: Sequence[Size]) -> list[tuple[Int, Size]]:
     """The fewest loops over these axes, of which the first is cut short to `count`."""
     loops = [(count, strides[0])]
@@ -71,7 +83,9 @@ def build_pack(unit: Unit, op: Op) -> Kernel:
         loops = merged(frame, frame.size(summed[0]), summed, strides)
         count = code.min(code.sub(frame.size(columns), column), step)
         source = code.offset(frame.data(op.operands[0]), element, start)
-        copy_into(frame, Strips(op.result.dtype, width, target, stride), source, loops, count, across)
+        copy_into(frame, strips := Strips(op.result.dtype, width, target, stride), source, loops, count, across)
+        if op.attrs["pairs"]:
+            pair_rows(code, strips, code.div_up(count, width), frame.size(product(summed)))
 
     code.loop(*frame.share(0, frame.size(columns), step), one_panel, step=step)
     return Kernel(

@@ -12,11 +12,24 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tfc.backends.llvm.code import Code, Int, Reg, Unit, vector, word
-from tfc.backends.llvm.emit.elementwise import multiply_add, register_type
+from tfc.backends.llvm.emit.elementwise import emit_elementwise, from_memory, memory_type, multiply_add, register_type
 from tfc.backends.llvm.kernels import access
 from tfc.backends.llvm.target import InstructionSet
-from tfc.dialects.core import DType, Size
+from tfc.dialects import tensor
+from tfc.dialects.core import DType, i16
+from tfc.dialects.kernel import Product
 from tfc.lowering import tuning
+
+MULTIPLY_PAIRS = {
+    "avx512": "llvm.x86.avx512.pmaddw.d.512",
+    "avx2": "llvm.x86.avx2.pmadd.wd",
+    "sse2": "llvm.x86.sse2.pmadd.wd",
+}
+"""These take 16 bits to 32, so they never saturate. With VNNI, LLVM joins each to the addition that follows."""
+
+
+def _widen(code: Code, stored: Reg, source: DType, target: DType) -> Reg:
+    return emit_elementwise(code, tensor.cast, [from_memory(code, stored, source)], source, target)
 
 
 @dataclass(frozen=True)
@@ -29,10 +42,15 @@ class Tile:
     rows: int
     is_masked: bool
     """Whether the last tile may have fewer than `width` real columns."""
+    types: tuple[DType, DType, DType]
+    """Those of the left operand, of the panel and of the sums."""
+    is_paired: bool
+    """Whether each step takes two of the panel's rows, which are interleaved."""
 
     @staticmethod
-    def choose(isa: InstructionSet, dtype: DType, columns: Size) -> Tile:
+    def choose(isa: InstructionSet, product: Product) -> Tile:
         """Of the widths that waste the fewest vectors, the one that does most for each load."""
+        dtype, columns, right = product.op.attrs["accumulator"], product.column.extent, product.right
         heights, lanes, strip = (
             tuning.TILE_ROWS[isa.name],
             isa.vector_bytes // dtype.bytes,
@@ -50,7 +68,34 @@ class Tile:
             ]
             vectors = min(fits, key=cost)
         is_masked = not isinstance(columns, int) or columns % (lanes * vectors) > 0
-        return Tile(register_type(dtype), lanes, strip, vectors, heights[vectors], is_masked)
+        types = product.left.tensor.dtype, right.tensor.dtype if right.is_direct else dtype, dtype
+        # Integers are multiplied into a register of their own before they are added.
+        rows = heights[vectors] - (dtype.is_integer and (heights[vectors] + 1) * vectors + 2 > isa.registers)
+        return Tile(register_type(dtype), lanes, strip, vectors, rows, is_masked, types, product.is_paired)
+
+    @property
+    def stored(self) -> str:
+        """The panel's elements."""
+        return memory_type(self.types[1])
+
+    def load_left(self, code: Code, row: Reg, at: Int) -> Reg:
+        element = memory_type(self.types[0])
+        loaded = code.load("i32" if self.is_paired else element, code.offset(row, element, at))
+        return code.splat(loaded if self.is_paired else _widen(code, loaded, self.types[0], self.types[2]), self.lanes)
+
+    def load_right(self, code: Code, address: Reg) -> Reg:
+        loaded = code.load(vector(self.stored, self.lanes * (1 + self.is_paired)), address)
+        return _widen(code, loaded, self.types[1], i16 if self.is_paired else self.types[2])
+
+    def multiply_add(self, code: Code, left: Reg, right: Reg, total: Reg) -> Reg:
+        if not self.is_paired:
+            return multiply_add(code, left, right, total)
+        pairs = code.pure(right.type, f"bitcast {left} to {right.type}")
+        if name := MULTIPLY_PAIRS.get(code.unit.target.isa.name):
+            return code.binary("add", total, code.external(self.type, name, pairs, right))
+        products = code.binary("mul", *(code.convert("sext", each, "i32") for each in (pairs, right)))
+        halves = (code.shuffle(products, products, range(start, right.lanes, 2)) for start in (0, 1))
+        return code.binary("add", total, code.binary("add", *halves))
 
     @property
     def width(self) -> int:
@@ -88,8 +133,8 @@ def sweep(
     code: Code, tile: Tile, left: Left, panel: Panel, sums: Reg, stride: Int, rows: Int, columns: Int, adds: Reg
 ) -> None:
     """Writes `rows` by `columns` sums. With `adds` they are added to what is there; without it that is never read."""
-    shape = f"{tile.element}.{tile.rows}x{tile.vectors}{'.masked' * tile.is_masked}"
-    name = f"@sweep.{shape}.{len(left.loops)}{'.listed' * left.is_listed}"
+    variant = f"{'.masked' * tile.is_masked}{'.paired' * tile.is_paired}{'.listed' * left.is_listed}"
+    name = f"@sweep.{'.'.join(map(str, tile.types))}.{tile.rows}x{tile.vectors}.{len(left.loops)}{variant}"
     if name not in code.unit.definitions:
         code.unit.add(_Sweep(code.unit, tile, len(left.loops), left.is_listed).define(), name, "noinline")
     loops = [size for loop in left.loops for size in loop]
@@ -159,7 +204,10 @@ class _Sweep:
         totals = self.sum_up(height, vectors, is_masked, top, column)
 
         def added() -> list[Reg]:
-            return [code.binary("fadd", access.load(code, tile.type, *at), total) for at, total in zip(places, totals)]
+            return [
+                code.binary("fadd" if tile.types[2].is_float else "add", access.load(code, tile.type, *at), total)
+                for at, total in zip(places, totals)
+            ]
 
         for place, total in zip(places, code.choose(self.adds, added, lambda: totals)):
             access.store(code, total, *place)
@@ -169,19 +217,23 @@ class _Sweep:
         code, tile, panel = self.code, self.tile, self.panel
         strip = code.div(column, tile.strip)
         within = code.rem(column, tile.strip) if vectors * tile.lanes < tile.strip else 0
-        first = code.offset(panel.start, tile.element, code.add(code.mul(strip, panel.strip_stride), within))
+        first = code.offset(
+            panel.start,
+            tile.stored,
+            code.add(code.mul(strip, panel.strip_stride), code.mul(within, 1 + tile.is_paired)),
+        )
         last = code.sub(code.div(code.sub(self.columns, 1), tile.strip), strip)
         offsets = []
         for further, lane in (divmod(number * tile.lanes, tile.strip) for number in range(vectors)):
             strips = code.min(further, last) if further and is_masked else further
-            offsets.append(code.add(code.mul(strips, panel.strip_stride), lane))
+            offsets.append(code.add(code.mul(strips, panel.strip_stride), lane * (1 + tile.is_paired)))
         return first, offsets
 
     def distance_ahead(self, first: Reg, top: Reg, column: Reg) -> Reg:
         """The first tiles down a panel each fetch one strip of the next. The others fetch what they are reading."""
         code, panel = self.code, self.panel
         number = code.div(top, self.tile.rows)
-        strip = code.offset(panel.ahead, self.tile.element, code.mul(number, panel.strip_stride))
+        strip = code.offset(panel.ahead, self.tile.stored, code.mul(number, panel.strip_stride))
         distance = code.sub(*(code.convert("ptrtoint", each, "i64") for each in (strip, first)))
         is_wanted = code.compare("slt", word(code.mul(number, self.tile.strip)), self.columns)
         return code.select(code.binary("and", is_wanted, code.compare("eq", column, 0)), word(distance), 0)
@@ -193,16 +245,16 @@ class _Sweep:
 
         def one_step(sources: Sequence[Reg], start: Int, row: Reg, *carried: Reg) -> list[Reg]:
             right, totals = (
-                [code.load(tile.type, code.offset(row, tile.element, offset)) for offset in offsets],
+                [tile.load_right(code, code.offset(row, tile.stored, offset)) for offset in offsets],
                 [*carried],
             )
             if ahead:
                 access.prefetch(code, code.offset(row, "i8", ahead), is_urgent=False)
             for at, source in enumerate(sources):
-                spread = code.splat(code.load(tile.element, code.offset(source, tile.element, start)), tile.lanes)
+                spread = tile.load_left(code, source, start)
                 for number, factor in enumerate(right, at * vectors):
-                    totals[number] = multiply_add(code, spread, factor, totals[number])
-            return [code.offset(row, tile.element, self.panel.row_stride), *totals]
+                    totals[number] = tile.multiply_add(code, spread, factor, totals[number])
+            return [code.offset(row, tile.stored, code.mul(self.panel.row_stride, 1 + tile.is_paired)), *totals]
 
         def sum_over(level: int, sources: Sequence[Reg], start: Int, carried: Sequence[Reg]) -> Sequence[Reg]:
             if level == len(left.loops):
@@ -217,9 +269,9 @@ class _Sweep:
                     1, [code.load("ptr", code.offset(listed, "ptr", at)) for at in range(height)], left.step, inner
                 )
 
-            return code.loop(0, extent, trip, carried)
+            return code.loop(0, extent, trip, carried, step=1 + (tile.is_paired and level == len(left.loops) - 1))
 
         # Frozen, the rows' addresses stay in registers. LLVM would otherwise derive each from the first in every trip.
         rows = [] if left.is_listed else [code.mul(code.add(top, at), left.step) for at in range(height)]
-        sources = [code.op("ptr", f"freeze {code.offset(left.start, tile.element, row)}") for row in rows]
+        sources = [code.op("ptr", f"freeze {code.offset(left.start, memory_type(tile.types[0]), row)}") for row in rows]
         return [*sum_over(0, sources, 0, [first, *[Reg(tile.type, "zeroinitializer")] * (height * vectors)])[1:]]
