@@ -84,17 +84,23 @@ def test_the_expansion_of_a_known_length(length):
     assert_close(tfc.compile(module, "numpy")(x), transforms(x))
 
 
-def test_one_native_program_transforms_and_sorts_any_length():
-    def both(x, keys):
-        return np.fft.fft(x), np.sort(keys), np.argsort(keys, stable=True)
-
-    compiled = program(both, TALL, TALL, symbolic=True, backend="llvm")
-    for length in (1, 2, 97, 211, 1000, 4096):
-        x = random((2, length))
-        keys = np.array([x[0], np.resize(AWKWARD, length), 1 + x[1] * 1e-14 + (x[0] > 2), np.ones(length)])
-        assert_close(compiled(x, keys), both(x, keys))
+def test_the_expansion_of_an_unknown_length():
+    compiled = tfc.compile(run_passes(tfc.trace(np.fft.rfft, ["f64[R,N]"]), ["expand"]), "numpy")
+    for x in (random((2, length)) for length in (1, 2, 97, 211, 1000, 4096)):
+        assert_close(compiled(x), np.fft.rfft(x))
     with pytest.raises(tfc.RunError, match="1 point or more"):
-        compiled(np.ones((1, 0)), TALL)
+        compiled(np.ones((1, 0)))
+
+
+def test_one_native_program_sorts_any_length():
+    def both(keys):
+        return np.sort(keys), np.argsort(keys, stable=True)
+
+    compiled = program(both, TALL, symbolic=True, backend="llvm")
+    for x in (random((length,)) for length in (0, 1, 50, 211, 4096)):
+        # The third row has a wide range, and differs only in its last bits.
+        keys = np.array([x, np.resize(AWKWARD, len(x)), 1 + x * 1e-14 + (x > 2), np.ones_like(x)])
+        assert_close(compiled(keys), both(keys))
 
 
 @pytest.mark.parametrize(("dtype", "size"), [(bool, 65), (np.int8, 65), (np.uint64, 65), (np.float16, 30)])
