@@ -22,6 +22,7 @@ from tfc.frontends.python.operands import listed, traced
 from tfc.frontends.python.tracer import Tracer
 from tfc.frontends.python.transforms import gradients, jacobians, mapping, products, rules
 from tfc.jit.calls import check_names
+from tfc.jit.scripted import Scripted
 from tfc.lowering.autodiff import gradient_function
 from tfc.program import Program
 
@@ -62,11 +63,14 @@ take = anywhere(indexing.take)
 
 
 def _derived(method: Callable[..., Any], derivative: gradients.Derivative | mapping.Mapped) -> Callable[..., Any]:
-    """A partial, since it pickles where a closure does not. It shows the signature of the function."""
-    require_function(derivative.function)
-    return functools.update_wrapper(
-        functools.partial(_call_anywhere, method, derivative), derivative.function, updated=()
-    )
+    """A partial, since it pickles where a closure does not. It shows the signature of the function.
+
+    That of a scripted function is compiled too, since the NumPy backend would take its loops an element at a time.
+    """
+    function = derivative.function
+    require_function(function)
+    derived = functools.update_wrapper(functools.partial(_call_anywhere, method, derivative), function, updated=())
+    return function.derived(derived) if isinstance(function, Scripted) else derived
 
 
 def grad_function(

@@ -19,7 +19,9 @@ def run(capfd, own_names):
     return run
 
 
-@pytest.mark.parametrize(("name", "factor"), [("ode_fit", 1000), ("stiff_fit", 10_000), ("lstm", 2), ("newton", 50)])
+@pytest.mark.parametrize(
+    ("name", "factor"), [("ode_fit", 1000), ("heat", 1000), ("stiff_fit", 10_000), ("lstm", 2), ("newton", 50)]
+)
 def test_the_loss_falls(run, name, factor):
     losses = list(map(float, re.findall(r"loss (\S+)", run(name))))
     assert losses[-1] < losses[0] / factor

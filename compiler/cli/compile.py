@@ -45,9 +45,11 @@ def command(
     """
     from tfc.backends.llvm.target import find_target
     from tfc.driver import c_library, native, pipeline
+    from tfc.driver.loading import python_source
 
     machine = find_target(target, cpu)
-    name = "graph" if source.is_stdin else Path(os.path.abspath(source.path)).stem
+    _, function = python_source(source.path) or (source.path, "")
+    name = "graph" if source.is_stdin else function or Path(os.path.abspath(source.path)).stem
     path = output if output and not emit else Path(f"{name}.o")
     if path.suffix.lower() not in c_library.SUFFIXES:
         raise click.UsageError(f"-o takes a file that ends in one of {', '.join(c_library.SUFFIXES)}; found {path}")

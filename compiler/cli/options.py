@@ -27,7 +27,7 @@ from tfc.cli.values import rank_of, read_assignments
 from tfc.dialects.core import Module
 from tfc.driver.files import OBJECTS, decode, run_python_file
 from tfc.driver.freezing import freeze_variables
-from tfc.driver.loading import is_onnx, is_tensorflow, load_module
+from tfc.driver.loading import is_onnx, is_tensorflow, load_module, python_source
 from tfc.driver.pipeline import run_passes
 
 STDIN = "<stdin>"
@@ -79,6 +79,7 @@ class Source:
                 text=text,
                 entry=self.entry,
                 ranks={name: rank_of(value) for name, value in (arguments or {}).items()},
+                examples=arguments,
                 inputs=types if any(types.values()) else list(types) or None,
                 outputs=self.outputs,
                 constants=self.constants,
@@ -162,7 +163,8 @@ def source_options(command: Callable[..., None]) -> Callable[..., None]:
         if source.grad is None and (source.wrt or source.remat):
             raise click.UsageError("--wrt and --remat need --grad, which names the result to differentiate")
         output = options.get("output")
-        if output and os.path.isfile(output) and os.path.isfile(source.path) and output.samefile(source.path):
+        file, _ = python_source(source.path) or (source.path, "")
+        if output and os.path.isfile(output) and os.path.isfile(file) and output.samefile(file):
             raise click.UsageError(f"-o {output} would overwrite the source; name another file")
         command(source=source, **options)
 

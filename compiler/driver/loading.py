@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -25,6 +26,12 @@ if TYPE_CHECKING:
 Names: TypeAlias = str | Iterable[str]
 
 
+def python_source(path: Path) -> tuple[Path, str] | None:
+    """The file and the name in `FILE.py:FUNCTION`. The name is empty if it was left out."""
+    match = re.fullmatch(r"(.*\.py)(?::(.*))?", path.name, re.IGNORECASE)
+    return (path.with_name(match[1]), match[2] or "") if match and not os.path.isdir(path) else None
+
+
 def is_onnx(path: Path) -> bool:
     return path.suffix.lower() == ".onnx" and not os.path.isdir(path)
 
@@ -35,7 +42,7 @@ def is_onnx_model(given: object) -> bool:
 
 
 def is_tensorflow(path: Path) -> bool:
-    if path.suffix.lower() == ".ir" or is_onnx(path):
+    if path.suffix.lower() == ".ir" or is_onnx(path) or python_source(path):
         return False
     with no_fork:
         from tfc.frontends.tensorflow.formats.models import SUFFIXES
@@ -50,12 +57,13 @@ def load_module(
     text: str | None = None,
     entry: str | None = None,
     ranks: Mapping[str, int] | None = None,
+    examples: Mapping[str, Any] | None = None,
     inputs: Names | Mapping[str, str | None] | None = None,
     outputs: Names | None = None,
     constants: Mapping[str, Any] | None = None,
     **tensorflow: Any,
 ) -> Module:
-    """`tfc.load`, with what the command line adds: `text` from standard input, an `entry`, and arguments' `ranks`."""
+    """`tfc.load`, with what the command line adds: `text` from standard input, an `entry`, and a call's arguments."""
     if not isinstance(constants, Mapping | None):
         raise ArgumentError(f"`constants` maps names to arrays; found {kind_of(constants)}")
     inputs = inputs if isinstance(inputs, Mapping | None) else as_names(inputs)
@@ -64,6 +72,14 @@ def load_module(
             expected = '`inputs` maps names to types as text, such as {"x": "f32[B,3]"}'
             raise ArgumentError(f"{expected}; found {name!r}: {given_type!r}")
     outputs = None if outputs is None else as_names(outputs)
+    types = inputs if isinstance(inputs, Mapping) else dict.fromkeys(inputs or ())
+    if isinstance(path, Path) and (source := python_source(path)):
+        with no_fork:
+            from tfc.jit.python_files import load_function
+
+        _refuse_options(tensorflow, f"{path} is a Python function")
+        module = load_function(*source, types, constants or {}, examples or {})
+        return module if outputs is None else with_function(module, select(module.entry(), {}, outputs, {}))
     if text is None and isinstance(path, Path) and not os.path.exists(path):
         raise missing(path)
     if not isinstance(path, Path) or is_onnx(path):
@@ -81,7 +97,6 @@ def load_module(
     module = textir.parse(decode(read_bytes(path), str(path)) if text is None else text, str(path))
     if inputs is None and outputs is None and not constants:
         return module
-    types = inputs if isinstance(inputs, Mapping) else dict.fromkeys(inputs or ())
     return with_function(module, select(module.entry(entry), types, outputs, constants or {}))
 
 

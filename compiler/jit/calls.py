@@ -168,6 +168,8 @@ def declared_types(function: Callable[..., Any], inputs: Inputs) -> dict[str, An
 
 
 def _type(given: Any) -> TensorType:
+    if isinstance(given, TensorType):
+        return given
     return parse_type(given) if isinstance(given, str) else type_of(as_array(given))
 
 

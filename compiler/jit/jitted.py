@@ -36,17 +36,23 @@ def trace(fun: Callable[..., Any], inputs: Inputs = ()) -> Module:
     `inputs` gives the arguments' types by name, as in `{"x": "f32[N]"}`, or by position. A type may be a nest of
     types, and an example array stands for its own. Results are named by the dict keys or fields that hold them.
     """
+    return trace_module(fun, inputs, {})
+
+
+def trace_module(fun: Callable[..., Any], inputs: Inputs, constants: Mapping[str, Any]) -> Module:
+    """`trace`, with Python values for some of the arguments."""
     declared = declared_types(fun, inputs)
+    given = dict.fromkeys([*declared, *constants])
     run = fun.for_module if isinstance(fun, Jitted) else fun
     leaves, structure = trees.flatten(declared)
-    positional = parameter_names(fun, len(declared))
-    count = next((at for at, name in enumerate(positional) if name not in declared), len(positional))
+    positional = parameter_names(fun, len(given))
+    count = next((at for at, name in enumerate(positional) if name not in given), len(positional))
 
     def call(*values: Tracer) -> Any:
-        named = trees.unflatten(structure, values)
+        named = trees.unflatten(structure, values) | dict(constants)
         return run(*[named.pop(name) for name in positional[:count]], **named)
 
-    bind(signature_of(fun), positional[:count], dict.fromkeys(declared.keys() - positional[:count]))
+    bind(signature_of(fun), positional[:count], dict.fromkeys(given.keys() - positional[:count]))
     # The module may yet be given to `tfc.grad`, so it keeps the rules of custom_vjp.
     module = trace_function(Trace(order=1), call, dict(zip(leaf_names(structure), leaves)), source=fun).module
     return run_passes(module, ["decide-comparisons", "simplify"])
@@ -96,7 +102,7 @@ class Jitted:
     def __init__(
         self, function: Callable[..., Any], inputs: Inputs, static: Sequence[int | str], options: Mapping[str, Any]
     ) -> None:
-        self._declared = declared_types(function, inputs)
+        self.declared_types = declared_types(function, inputs)
         functools.update_wrapper(self, function, updated=())
         self._function, self._inputs, self._static, self._options = function, inputs, static, options
         self._signature = signature_of(function)
@@ -116,7 +122,7 @@ class Jitted:
         spelling = (len(args), *kwargs)
         if (form := self._forms.get(spelling)) is None:
             form = self._forms[spelling] = Form.of(
-                self._function, len(args), list(kwargs), self._declared, self._static
+                self._function, len(args), list(kwargs), self.declared_types, self._static
             )
         return form, tuple(map((*args, *kwargs.values()).__getitem__, form.order)) if kwargs else args
 

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfc import api
+from tfc.backends.forking import no_fork
 from tfc.backends.signature import Parameter
 from tfc.dialects.core import ArgumentError, Array, DType, RunError, parse_type
 from tfc.dialects.core.diagnostics import OWN_ARITHMETIC, has_own_arithmetic, kind_of
 from tfc.driver.arguments import as_array, convert
 from tfc.frontends.python import integers, trees
-from tfc.frontends.python.context import Trace, active, here
+from tfc.frontends.python.context import Trace, active, current, here
 from tfc.frontends.python.functions import Traced, trace_function
 from tfc.frontends.python.tracer import Tracer
 from tfc.jit.calls import SUPPORTED, Form, Inputs, leaf_names, static_key
@@ -72,6 +73,15 @@ class Scripted(Jitted):
 
     maker = "script"
 
+    @property
+    def py_func(self) -> Callable[..., Any]:
+        """The function as it was written, under Numba's name for it."""
+        return self._function
+
+    def derived(self, function: Callable[..., Any]) -> Scripted:
+        """A transform of this function, compiled with the same options."""
+        return Scripted(function, self._inputs, self._static, self._options)
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         form, values = self._arrange(args, kwargs)
         if active():
@@ -90,21 +100,21 @@ class Scripted(Jitted):
 
     def for_module(self, /, *args: Any, **kwargs: Any) -> Any:
         """Its results, and then each argument that it writes, as `NAME_out`."""
-        from tfc.frontends.python.script.entry import Argument
+        with no_fork:
+            from tfc.frontends.python.script.entry import Argument
 
         form, values = self._arrange(args, kwargs)
-        outcome = self._trace(form, trees.map_leaves(lambda x: Argument(x.value) if x.ndim else x, values))
-        arguments = trees.flatten(values)[0][0].value.region.arguments if outcome.written else []
+        given = trees.map_leaves(lambda x: Argument(x.value) if isinstance(x, Tracer) and x.ndim else x, values)
+        outcome, arguments = self._trace(form, given), current().builder.region.arguments
         written = {f"{arguments[at].name}_out": Tracer(value) for at, value in sorted(outcome.written.items())}
         result = outcome.result._asdict() if hasattr(outcome.result, "_asdict") else outcome.result
         return (result if isinstance(result, dict) else {"result": result}) | written
 
     def _trace(self, form: Form, values: Sequence[Any], is_direct: bool = False) -> Outcome:
-        from tfc.frontends.python.script.entry import trace_call
+        with no_fork:
+            from tfc.frontends.python.script.entry import trace_call
 
         function = self._function
-        while isinstance(function, Scripted):
-            function = function._function
         outcome: Outcome = form.call(lambda *args, **kwargs: trace_call(function, args, kwargs, is_direct), values)
         return outcome
 
@@ -228,7 +238,8 @@ class _Call:
 
     def traced(self, tracers: Sequence[Tracer]) -> list[Any]:
         """The arguments as the function is to get them."""
-        from tfc.frontends.python.script.entry import Argument
+        with no_fork:
+            from tfc.frontends.python.script.entry import Argument
 
         def stand_in(leaf: Any, role: tuple[Any, ...]) -> Any:
             if role[0] is object:

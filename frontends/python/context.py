@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import itertools
 import linecache
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import CodeType, FrameType
@@ -43,6 +43,8 @@ class Trace:
         self._needed: set[Symbol] = set()
         self.refusal: TraceError | None = None
         """The latest refusal to give Python a number, which NumPy may have swallowed."""
+        self.guards: list[Callable[[], bool]] = []
+        """Each says whether something that a scripted function read from outside is still as it was."""
         self.place: Location | None = None
         """Where a scripted function has got to, which Python's own stack does not show."""
         self.loop_starts: dict[Symbol, Size] = {}

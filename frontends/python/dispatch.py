@@ -18,7 +18,7 @@ UFUNC_METHODS: dict[str, Callable[..., Any]] = {}
 
 IN_PLACE = (
     "a traced value cannot be written into an existing array, by `out=` or by an operator such as `+=`; "
-    "assign the result instead, as in `total = total + x`"
+    "assign the result instead, as in `total = total + x`, or compile the function with tfc.script"
 )
 
 NEUTRAL: dict[str, list[Any]] = {

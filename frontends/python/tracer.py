@@ -21,12 +21,13 @@ NOT_DISPATCHED = (
 )
 AS_ARRAY = f"a traced value cannot become a NumPy array. {NOT_DISPATCHED}"
 AS_BOOL = (
-    "Python's `if`, `while`, `and`, `or` and `not` cannot decide on a traced value; use tfc.cond or np.where for a "
-    "branch, tfc.while_loop for a loop and `&`, `|` or `~` for logic, or name the argument in jit's static_argnums"
+    "Python's `if`, `while`, `and`, `or` and `not` cannot decide on a traced value; compile the function with "
+    "tfc.script, or use tfc.cond or np.where for a branch, tfc.while_loop for a loop and `&`, `|` or `~` for logic, or "
+    "name the argument in jit's static_argnums"
 )
 AS_INDEX = (
-    "a traced value cannot become a Python int; use tfc.fori_loop in place of `range` and tfc.switch to choose from a "
-    f"list, or name the argument in jit's static_argnums. {NOT_DISPATCHED}"
+    "a traced value cannot become a Python int; compile the function with tfc.script, or use tfc.fori_loop in place of "
+    f"`range` and tfc.switch to choose from a list, or name the argument in jit's static_argnums. {NOT_DISPATCHED}"
 )
 AS_NUMBER = (
     "a traced value cannot become a Python number; use NumPy's functions in place of `math`'s, `x.astype(dtype)` to "
@@ -35,6 +36,11 @@ AS_NUMBER = (
 AS_SIZE = (
     "this needs a symbolic size as a Python number; give that size a number in `inputs`, or keep it traced with "
     "`x.shape[0]` in arithmetic, tfc.zeros, tfc.arange, tfc.fori_loop and tfc.cond"
+)
+AS_KEY = "a traced value cannot be a key or a static argument; pass it as an array"
+IN_SCRIPT = (
+    "this must be known while compiling, as an axis, a dict's key or a library's own argument must, and it is known "
+    "only at run time; make it a constant, or name the argument that it comes from in static_argnames"
 )
 AS_LENGTH = "`len` and iteration need a size that is known while tracing; use `x.shape[0]`, tfc.scan or tfc.fori_loop"
 
@@ -204,6 +210,8 @@ class Tracer:
         trace = current()
         if trace.need_sizes_behind(self.value):
             complaint = AS_SIZE
+        if trace.place and complaint in (AS_ARRAY, AS_BOOL, AS_INDEX, AS_NUMBER, AS_SIZE, AS_KEY):
+            complaint = IN_SCRIPT
         trace.refusal = refuse(complaint, (f"the traced {self._value.type} comes from here", self._value.location))
         raise trace.refusal
 
@@ -226,7 +234,7 @@ class Tracer:
         return complex(self.concrete(AS_NUMBER))
 
     def __hash__(self) -> int:
-        return hash(self.concrete("a traced value cannot be a key or a static argument; pass it as an array").item())
+        return hash(self.concrete(AS_KEY).item())
 
     def item(self) -> Any:
         return self.concrete(AS_NUMBER).item()
@@ -250,7 +258,10 @@ class Tracer:
         return result
 
     def __setitem__(self, index: Any, values: Any) -> NoReturn:
-        raise refuse("a traced array cannot be changed in place; write `x = x.at[index].set(values)`, or `.add`")
+        raise refuse(
+            "a traced array cannot be changed in place; write `x = x.at[index].set(values)`, or `.add`, "
+            "or compile the function with tfc.script"
+        )
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_") or not hasattr(np.ndarray, name):

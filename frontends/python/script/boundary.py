@@ -148,13 +148,14 @@ class Globals:
         return _container(x, lambda item: self.read(lambda: item, id(item)), OUTER_CONTAINER)
 
     def _array(self, x: Array, get: Callable[[], Any]) -> View:
+        layout = _layout(x)
         if self.takes_arrays:
-            layout = _layout(x)
             view = View.new(state().builder.argument(type_of(as_array(x)), "an array from outside"))
             self.arrays.append((get, view))
             self.guards.append(lambda: _layout(get()) == layout)
         else:
-            view = View.new(lift(x), OUTER_ARRAY)
+            view, copy = View.new(lift(x), OUTER_ARRAY), x.copy()
+            self.guards.append(lambda: _layout(now := get()) == layout and np.array_equal(now, copy, equal_nan=True))
         view.cell.is_row_major = x.flags.c_contiguous
         return view
 

@@ -93,7 +93,7 @@ def _run(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str,
     given = trees.map_leaves(take, (tuple(args), tuple(kwargs.values())))
     positional, named = adopt(given, OUTER_CONTAINER if is_direct else "")
     Variable("the caller's arrays", (*views.values(),))
-    outcome = Outcome(guards=outer.guards)
+    outcome = Outcome(guards=current().guards)
     try:
         result = library.call(function, positional, dict(zip(kwargs, named)))
         cells = [view.cell for view in (*views.values(), *(view for _, view in outer.arrays))]
@@ -107,5 +107,6 @@ def _run(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str,
     except Unreachable as failure:
         if not is_direct:
             raise refuse(f"this call always fails: {failure}", ("it fails here", failure.location)) from None
+    current().guards += outer.guards
     outcome.outer_arrays = [get for get, _ in outer.arrays]
     return outcome

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tfc.frontends.python import dispatch
+from tfc.frontends.python import dispatch, scipy
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.operands import lift, traced
 from tfc.frontends.python.script.boundary import adopt, is_traced, known, plain
@@ -32,6 +32,7 @@ STAND_INS: dict[Any, Callable[..., Any]] = {}
 NAMED_STAND_INS: dict[tuple[str, str], Callable[..., Any]] = {}
 """The same by package and name, for packages that tfc does not import."""
 
+STANDARD_LIBRARY = sys.base_prefix
 # These compute on values alone, so they run on traced ones, or while compiling if all are constant.
 PURE = ("numpy", "scipy", "math", "cmath", "operator", "_operator", "ml_dtypes", "tfc", "fractions", "builtins")
 # These only move objects about, so they get the objects themselves.
@@ -57,6 +58,10 @@ class Native(functools.partial[Any]):
 
 
 def module_of(function: Any) -> str:
+    if type(function) is functools.partial:
+        return module_of(function.func)
+    if not isinstance(function, type) and type(function).__module__.startswith("tfc."):
+        return type(function).__module__  # It may go by the name of the function that it wraps.
     owner = getattr(function, "__self__", None)
     module = getattr(function, "__module__", None) or type(function if owner is None else owner).__module__
     return str(module)
@@ -64,7 +69,9 @@ def module_of(function: Any) -> str:
 
 def is_users(x: Any) -> bool:
     package = module_of(x).partition(".")[0]
-    return package not in (*PURE, "numba") and (package == "__main__" or package not in sys.stdlib_module_names)
+    file = getattr(sys.modules.get(package), "__file__", None) or STANDARD_LIBRARY
+    is_standard = package in sys.stdlib_module_names and file.startswith(STANDARD_LIBRARY)
+    return package not in (*PURE, "numba") and not is_standard
 
 
 def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -100,10 +107,12 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         return call(type(function).__call__, [function, *args], kwargs)
     if isinstance(function, functools._lru_cache_wrapper):
         return call(function.__wrapped__, args, kwargs)
+    if counterpart := scipy.counterpart(function):
+        return call_numpy(counterpart, *args, **kwargs)
     if package in STRUCTURAL:
         return adopt(function(*map(_opened, args), **kwargs))
-    is_pure = package in PURE or isinstance(function, np.ufunc) or module_of(type(function)).startswith("tfc.")
-    if not is_pure or name in IMPURE or module.startswith("numpy.random"):
+    is_pure = package in PURE or isinstance(function, np.ufunc)
+    if not is_pure or (name in IMPURE and package != "tfc") or module.startswith("numpy.random"):
         raise refuse(f"`{module}.{name}` cannot be compiled; call it outside the function, and pass the result in")
     return call_numpy(function, *args, **kwargs)
 
