@@ -7,9 +7,9 @@ among the slots. So the names that the loop uses cost nothing, and the others co
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from tfc.dialects import tensor
@@ -24,8 +24,6 @@ TOO_TANGLED = (
     "which object this name refers to depends on the path in a way that cannot be followed, and it is written to; "
     "assign a `.copy()`, or write into one array with `x[...] = y`"
 )
-_REST = "rest"
-"""The option that holds whatever nothing else refers to."""
 
 
 class Case(NamedTuple):
@@ -36,14 +34,27 @@ class Case(NamedTuple):
     reference: Any
 
 
+@dataclass(eq=False)
+class Pool:
+    """A slot for whichever array a reference leads to, among those that have none.
+
+    A reference leads to one array at a time, so a loop that makes an array on each trip needs only so many slots.
+    """
+
+    number: int
+    cases: list[Case] = field(default_factory=list)
+    slot: Slot | None = None
+
+
 class ExactJoin(Join):
     def __init__(self, paths: Sequence[Frame], site: Hashable) -> None:
         super().__init__(paths, site)
         self._moved: dict[tuple[int, Cell], Slot] = {}
         self._waiting: list[tuple[ByPath, list[Plan]]] = []
         """The references that got no slot. They are planned once it is known where the objects have moved."""
-        self._mentions: Counter[tuple[int, Cell]] = Counter()
-        self._merged: set[tuple[int, Cell]] = set()
+        self._holders: dict[tuple[int, Cell], list[tuple[Value | None, Pool]]] = {}
+        """For a new array that got no slot, the pools that take it, each under its condition."""
+        self._pools: list[Pool] = []
 
     def plan(self, places: Iterable[Place], since: int | None = None) -> None:
         cells, forwarded = list[Cell](), list[Cell]()
@@ -57,11 +68,6 @@ class ExactJoin(Join):
             if not any(moved is cell for _, moved in self._moved):
                 self.plan_place(cell)
         everywhere = range(len(self.paths))
-        for items, _ in self._waiting:
-            self._mentions.update(self._mentioned(items))
-        self._mentions.update(
-            {key for cell in forwarded for key in self._mentioned(dict.fromkeys(everywhere, reference_to(cell)))}
-        )
         done: set[Cell] = set()
         while True:
             while self._waiting:
@@ -90,7 +96,7 @@ class ExactJoin(Join):
         return is_whole and not item.cell.read_only and item.cell.root is item.cell
 
     def _move(self, items: ByPath) -> Slot:
-        if any((path, item.cell) in self._merged for path, item in items.items()):
+        if any((path, item.cell) in self._holders for path, item in items.items()):
             raise refuse(TOO_TANGLED)
         slot = self.slot(items)
         self._moved.update({(path, item.cell): slot for path, item in items.items()})
@@ -103,42 +109,63 @@ class ExactJoin(Join):
                 cases += [Case(path, *alternative) for alternative in item.alternatives()]
         return cases
 
-    def _mentioned(self, items: ByPath) -> set[tuple[int, Cell]]:
-        return {(case.path, case.reference.cell) for case in self._cases(items) if case.reference}
+    def _targets(self, case: Case, own: Cell | None, pools: dict[object, Pool]) -> Iterator[tuple[Any, Case]]:
+        """Where the case's object is once the paths have met: a slot, an old cell, a pool, or nowhere.
 
-    def _target(self, case: Case, own: Cell | None) -> Any:
-        """Where the case's object is once the paths have met: a slot, an old cell, the rest, or nowhere."""
-        if case.reference is None:
-            return None
-        cell = case.reference.cell
-        key = (case.path, cell)
-        if key in self._moved:
-            return self._moved[key]
-        if self.is_old(cell):
-            return _REST if cell is own else cell
-        if cell.root is not cell or cell.read_only:
+        If there are several, the last whose condition holds counts.
+        """
+        cell = case.reference and case.reference.cell
+        if cell is None or (case.path, cell) in self._moved:
+            yield self._moved.get((case.path, cell)), case
+        elif self.is_old(cell) and cell is not own:
+            yield cell, case
+        elif cell.root is not cell or cell.read_only:
             raise refuse(TOO_TANGLED)
-        # Without this, a loop that makes an object on each trip would need a slot for every one.
-        if (own or self._mentions[key] == 1) and cell.type:
-            self._merged.add(key)
-            return _REST
-        return None if own else self._move({case.path: View(cell) if cell.type else case.reference})
+        elif cell.type is None:
+            yield None if own and cell is not own else self._move({case.path: case.reference}), case
+        else:
+            holders = self._holders.setdefault((case.path, cell), [])
+            earlier = holders[::-1]
+            if all(condition is not None for condition, _ in holders):
+                if (kind := (cell.type.rank, cell.type.dtype)) not in pools:
+                    self._pools.append(pools.setdefault(kind, Pool(len(self._pools))))
+                pools[kind].cases.append(case._replace(reference=View(cell)))
+                holders += [] if own else [(case.condition, pools[kind])]
+                yield pools[kind], case
+            for condition, pool in earlier:
+                with self.on(case.path):
+                    both = [each for each in (case.condition, condition) if each is not None]
+                    held = case._replace(condition=reduce(tensor.and_, both) if both else None)
+                yield pool, held
+
+    def _fill(self, pool: Pool) -> None:
+        sources = {}
+        for path in dict.fromkeys(case.path for case in pool.cases):
+            cases = [case for case in pool.cases if case.path == path]
+            sources[path] = first = cases[0].reference
+            if len(cases) > 1:
+                with self.on(path):
+                    selector = _select([(case, number) for number, case in enumerate(cases)])
+                    sizes = ([(case, case.reference.shape[axis]) for case in cases] for axis in range(first.ndim))
+                    type = TensorType(first.dtype, tuple(as_size(_select(column)) for column in sizes))
+                    sources[path] = View(Cell(Alias(selector, [case.reference for case in cases]), type))
+        pool.slot = self.slot(sources)
 
     def _choice(self, items: ByPath, own: Cell | None = None) -> Plan:
         """Plans a reference as a choice among objects or, given the cell that it leads to, that cell's content."""
-        groups: dict[tuple[Any, ...], list[Case]] = {}
-        for case in self._cases(items):
-            target = self._target(case, own)
-            steps = () if target is _REST else getattr(case.reference, "steps", ())
-            groups.setdefault((target, *map(self._outline, steps)), []).append(case)
-        if own and list(groups) == [(_REST,)]:
-            content = self.content(items)
-            return lambda: tensor.expect_shape(content(), own.type.shape) if own.type else content()
-        keys = sorted(groups, key=_rank)
-        options = [self._option(key[0], groups[key], items) for key in keys]
+        pools: dict[object, Pool] = {}
+        found = [pair for case in self._cases(items) for pair in self._targets(case, own, pools)]
+        keyed = [((target, *map(self._outline, getattr(case.reference, "steps", ()))), case) for target, case in found]
+        keys = sorted(dict.fromkeys(key for key, _ in keyed), key=_rank)
+        if own and own.type and keys == [(pool,) for pool in pools.values()]:
+            content, shape = self.content(items), own.type.shape
+            return lambda: tensor.expect_shape(content(), shape)
+        for pool in pools.values():
+            self._fill(pool)
+        options = [self._option(key[0], [case for other, case in keyed if other == key]) for key in keys]
         if len(options) == 1 and not own:
             return options[0]
-        selector = self._integer([(case, number) for number, key in enumerate(keys) for case in groups[key]])
+        selector = self._integer([(case, keys.index(key)) for key, case in keyed])
 
         def alias() -> Alias:
             return Alias(state().builder.size(selector()), [option() for option in options])
@@ -149,20 +176,19 @@ class ExactJoin(Join):
         if isinstance(first, Box):
             return lambda: Box(Cell(alias()), first.kind)
         dtype = common_kind([Kind(view.dtype, False) for view in items.values()]).dtype
-        shape = self._sizes([(Case(path, None, view), view.shape) for path, view in items.items()])
-        return lambda: View(Cell(alias(), TensorType(dtype, shape())))
+        sizes = self._sizes([(Case(path, None, view), view.shape) for path, view in items.items()])
+        return lambda: View(Cell(alias(), TensorType(dtype, sizes())))
 
     def _outline(self, step: Step) -> Hashable:
         if isinstance(step, Computed) and not self.sees_step(step):
             raise refuse(TOO_TANGLED)
         return step if isinstance(step, Computed) else (len(step.source), step.axes)
 
-    def _option(self, target: Any, cases: Sequence[Case], items: ByPath) -> Plan:
+    def _option(self, target: Any, cases: Sequence[Case]) -> Plan:
         if target is None:
             self.signature.append(None)
             return lambda: None
-        if target is _REST:
-            return partial(self.made, self.slot({case.path: items[case.path] for case in cases}))
+        target = target.slot if isinstance(target, Pool) else target
         self.signature.append(target.number if isinstance(target, Slot) else target)
         whole = partial(self.made, target) if isinstance(target, Slot) else partial(reference_to, target)
         first = cases[0].reference
@@ -191,24 +217,28 @@ class ExactJoin(Join):
             self.signature.append(first)
             return lambda: first
 
-        def choose(path: int) -> Value:
-            builder = state().builder
-            (_, size), *others = [(case, size) for case, size in found if case.path == path]
-            chosen = builder.size(size)
-            for case, size in others:
-                chosen = tensor.select(case.condition, builder.size(size), chosen)
-            return chosen
-
-        value = self.hole(TensorType(i64), {case.path: partial(choose, case.path) for case, _ in found})
+        paths = {case.path: [pair for pair in found if pair[0].path == case.path] for case, _ in found}
+        value = self.hole(TensorType(i64), {path: partial(_select, pairs) for path, pairs in paths.items()})
         return lambda: as_size(value())
+
+
+def _select(found: Sequence[tuple[Case, Size]]) -> Value:
+    """The size of the last case whose condition holds, or else of the first."""
+    builder = state().builder
+    chosen = builder.size(found[0][1])
+    for case, size in found[1:]:
+        chosen = (
+            builder.size(size) if case.condition is None else tensor.select(case.condition, builder.size(size), chosen)
+        )
+    return chosen
 
 
 def _rank(key: tuple[Any, ...]) -> tuple[int, int]:
     """Orders options the same way each time that a loop is traced."""
     target = key[0]
-    if isinstance(target, Slot | Cell):
-        return (0, target.number) if isinstance(target, Slot) else (1, target.created_at)
-    return 2, target is None
+    if isinstance(target, Slot | Pool):
+        return isinstance(target, Pool), target.number
+    return (3, 0) if target is None else (2, target.created_at)
 
 
 def new_join(paths: Sequence[Frame], site: Hashable) -> Join:

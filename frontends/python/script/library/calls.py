@@ -19,6 +19,7 @@ from tfc.frontends.python.operands import lift, traced
 from tfc.frontends.python.script.boundary import adopt, is_traced, known, plain
 from tfc.frontends.python.script.flow.boxes import present
 from tfc.frontends.python.script.flow.iteration import Iteration, known_items
+from tfc.frontends.python.script.library import prelude
 from tfc.frontends.python.script.library.arrays import assign_result
 from tfc.frontends.python.script.objects.values import Box, describe
 from tfc.frontends.python.script.objects.views import View
@@ -101,7 +102,7 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         return function(*args, **kwargs)
     if isinstance(function, type) and is_users(function):
         return function(*args) if issubclass(function, enum.Enum) else _construct(function, args, kwargs)
-    if isinstance(function, FunctionType) and is_users(function):
+    if isinstance(function, FunctionType) and (is_users(function) or module == prelude.__name__):
         return state().follow(function, args, kwargs)
     if not isinstance(function, type) and is_users(type(function)):
         return call(type(function).__call__, [function, *args], kwargs)
