@@ -5,6 +5,7 @@ their names, `mlir` must parse, and of `sh` each `tfc` command must succeed. A b
 follows the line `<!-- not run -->`.
 """
 
+import linecache
 import re
 import shlex
 import shutil
@@ -39,14 +40,17 @@ def test_snippets(page, tmp_path, monkeypatch, own_names):
     shutil.copy(TESTS / "programs" / "newton.ir", tmp_path / "graph.ir")
     shutil.copy(ROOT / "examples" / "c" / "lstm.pb", tmp_path / "model.pb")
     monkeypatch.chdir(tmp_path)
-    names, text = {"np": np, "tfc": tfc}, page.read_text(encoding="utf-8")
+    names, text = {"np": np, "tfc": tfc, "__name__": "__main__"}, page.read_text(encoding="utf-8")
     for match in SNIPPET.finditer(text):
         skipped, language, code = match.groups()
         placed = "\n" * text.count("\n", 0, match.start(3)) + code
+        name = f"<{page.name} at {match.start()}>"
         if skipped:
             continue
         if language == "python":
-            exec(compile(placed, page, "exec"), names)
+            # As a notebook does, so that `tfc.script` finds the source.
+            monkeypatch.setitem(linecache.cache, name, (len(placed), None, placed.splitlines(True), name))
+            exec(compile(placed, name, "exec"), names)
         elif language == "mlir":
             tfc.parse(placed, str(page))
         elif language == "sh":

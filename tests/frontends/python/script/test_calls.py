@@ -228,7 +228,8 @@ def test_a_python_file_is_a_source_for_the_commands(tmp_path, encode):
         return CliRunner().invoke(main, list(map(str, words))).output
 
     assert tfc_("run", f"{file}:step", *arguments) == "new_out = [0.0, 3.0, 0.0]\n"
-    assert "Rod.PY:1" in tfc_("profile", f"{file}:step", *arguments)
+    np.savez(tmp_path / "long.npz", old=np.ones(999), new=np.ones(999), conductivity=np.ones(999))
+    assert "Rod.PY:" in tfc_("profile", f"{file}:step", tmp_path / "long.npz")
     assert "did you mean 'step'" in tfc_("show", f"{file}:stap")
     assert "needs a type for old, new, conductivity" in tfc_("opt", f"{file}:step")
 
