@@ -105,7 +105,7 @@ def find_definition(function: FunctionType) -> Definition:
             f"tfc.script needs the source of `{function.__name__}`, and Python has none for code from "
             f"{code.co_filename}; define it in a file or in a notebook's cell"
         )
-    found = _find(code, "".join(linecache.getlines(code.co_filename, function.__globals__)))
+    found = _find(code, code.co_filename, "".join(linecache.getlines(code.co_filename, function.__globals__)))
     if found is None:
         raise refuse(
             f"`{function.__name__}` is not as {code.co_filename} has it on line {code.co_firstlineno}; "
@@ -115,9 +115,10 @@ def find_definition(function: FunctionType) -> Definition:
 
 
 @functools.lru_cache(maxsize=1024)
-def _find(code: CodeType, text: str) -> Definition | None:
+def _find(code: CodeType, filename: str, text: str) -> Definition | None:
+    """The file is a part of the key, since code from two files may compare equal."""
     try:
-        file = _read(code.co_filename, text)
+        file = _read(filename, text)
     except SyntaxError:
         return None
     nodes = [node for node in ast.walk(file.tree) if isinstance(node, ast.FunctionDef | ast.Lambda)]

@@ -162,7 +162,7 @@ def test_the_error_names_the_line_and_the_cause(function, error, pattern):
 
 
 def test_a_function_without_source_says_so():
-    with pytest.raises(tfc.TraceError, match="needs the source of `<lambda>`.*in a file"):
+    with pytest.raises(tfc.TraceError, match=r"needs the source of `<lambda>`.*in a file"):
         tfc.script(eval("lambda x: x"))(1.0)
 
 
