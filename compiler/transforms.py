@@ -23,7 +23,7 @@ from tfc.frontends.python.tracer import Tracer
 from tfc.frontends.python.transforms import gradients, jacobians, mapping, products, rules
 from tfc.jit.calls import check_names
 from tfc.jit.scripted import Scripted
-from tfc.lowering.autodiff import gradient_function
+from tfc.lowering.autodiff import gradient_function, tangent_function
 from tfc.program import Program
 
 Arguments = ParamSpec("Arguments")
@@ -74,10 +74,15 @@ def _derived(method: Callable[..., Any], derivative: gradients.Derivative | mapp
 
 
 def grad_function(
-    fun: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False, *, remat: bool = False
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    *,
+    remat: bool = False,
 ) -> Callable[..., Any]:
     """The function that gives the gradient of the scalar that `fun` returns. `value_and_grad` has the options."""
-    return _derived(gradients.Derivative.grad, gradients.Derivative(fun, argnums, has_aux, remat))
+    return _derived(gradients.Derivative.grad, gradients.Derivative(fun, argnums, has_aux, remat, holomorphic))
 
 
 @overload
@@ -132,16 +137,24 @@ def _grad_module(
 
 
 def value_and_grad(
-    fun: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False, *, remat: bool = False
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    *,
+    remat: bool = False,
 ) -> Callable[..., Any]:
     """The function that gives both the scalar that `fun` returns and its gradient.
 
     Args:
         argnums: the position of the argument to differentiate for, or several, which gives a tuple of gradients.
         has_aux: `fun` returns `(value, aux)`, and the result is `((value, aux), gradient)`.
+        holomorphic: `fun` is complex and holomorphic, and the result is its derivative.
         remat: loops keep less for the way back, and recompute the rest.
     """
-    return _derived(gradients.Derivative.value_and_grad, gradients.Derivative(fun, argnums, has_aux, remat))
+    return _derived(
+        gradients.Derivative.value_and_grad, gradients.Derivative(fun, argnums, has_aux, remat, holomorphic)
+    )
 
 
 def jacobian(
@@ -200,8 +213,6 @@ def jvp(source: Any, /, *arguments: Any, **options: Any) -> Any:
 def _jvp_module(
     module: Module, of: Names | None = None, wrt: Names | None = None, *, entry: str | None = None
 ) -> Module:
-    from tfc.lowering.autodiff import tangent_function
-
     names = [None if given is None else as_names(given) for given in (of, wrt)]
     return with_function(module, tangent_function(module.entry(entry), *names))
 

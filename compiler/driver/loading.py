@@ -83,7 +83,8 @@ def load_module(
     if text is None and isinstance(path, Path) and not os.path.exists(path):
         raise missing(path)
     if not isinstance(path, Path) or is_onnx(path):
-        from tfc.frontends.onnx import import_model
+        with no_fork:
+            from tfc.frontends.onnx import import_model
 
         _refuse_options(tensorflow, "this is an ONNX model")
         return import_model(path, inputs=inputs, outputs=outputs, constants=constants, ranks=ranks)

@@ -218,7 +218,7 @@ def test_grad_adds_results_and_leaves_the_module():
         (lambda: tfc.load("model.pb", checkpoint=3), "`checkpoint` is a path; found an int"),
         (lambda: tfc.load(None), "takes a path; found None"),
         (lambda: tfc.grad(tfc.parse(AFFINE), argnums=0), "a module takes of, wrt, remat, entry; found 'argnums'"),
-        (lambda: tfc.grad(np.sum, wrt="x"), "a function takes argnums, has_aux, remat; found 'wrt'"),
+        (lambda: tfc.grad(np.sum, wrt="x"), "a function takes argnums, has_aux, holomorphic, remat; found 'wrt'"),
     ],
 )
 def test_a_misused_option_says_what_it_takes(mistake, message):

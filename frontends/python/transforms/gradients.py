@@ -41,6 +41,8 @@ class Derivative:
         with user_operation():
             call = Call(self, args, kwargs)
             value, aux, gradients = call.differentiate(self._scalar)
+            if self.holomorphic and any(x.dtype.kind != "c" for x in (value, *gradients)):
+                raise self.fault("with holomorphic=True, the arguments and the output must all be complex")
             return (value, aux) if self.has_aux else value, call.nest(gradients)
 
     def grad(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -59,11 +61,12 @@ class Derivative:
     def fault(self, message: str) -> GradientError:
         return GradientError(message, here(), [("the function is defined here", definition_of(self.function))])
 
-    def _real(self, output: Any) -> Value:
+    def _inexact(self, output: Any) -> Value:
         value = lift(output)
-        if value.dtype.is_complex:
-            raise self.fault(f"the function returns {value.type}; differentiate its `.real`, `.imag` or `abs`")
-        if not value.dtype.is_float:
+        if value.dtype.is_complex and not self.holomorphic:
+            advice = "differentiate its `.real`, `.imag` or `abs`, or pass holomorphic=True if it is holomorphic"
+            raise self.fault(f"the function returns {value.type}; {advice}")
+        if not value.dtype.is_inexact:
             raise self.fault(f"the function returns {value.type}, and an integer or a bool has no gradient")
         return value
 
@@ -73,7 +76,7 @@ class Derivative:
             raise self.fault(
                 f"grad needs a scalar, but the function returns {found}; for (value, aux), pass has_aux=True"
             )
-        if (value := self._real(output)).rank:
+        if (value := self._inexact(output)).rank:
             raise self.fault(f"grad needs a scalar, but the function returns {value.type}; sum it, or use tfc.jacobian")
         return value
 

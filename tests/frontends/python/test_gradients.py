@@ -141,3 +141,18 @@ def test_a_custom_vjp_may_close_over_constants_of_the_derivative(backend):
 def test_a_complex_argument_has_the_conjugate_gradient():
     assert tfc.jit(tfc.grad(lambda z: abs(z) ** 2), backend="numpy")(3 + 4j) == pytest.approx(6 - 8j)
     assert tfc.jit(tfc.grad(lambda x: np.exp(1j * x).real), backend="numpy")(0.5) == pytest.approx(-np.sin(0.5))
+
+
+def test_complex_numbers_under_each_transform():
+    def run(function, *arguments):
+        return tfc.jit(function, backend="numpy")(*arguments)
+
+    z = np.array([1 + 2j, 0.5 - 1j])
+    np.testing.assert_allclose(run(tfc.vmap(tfc.grad(np.sin, holomorphic=True)), z), np.cos(z))
+    np.testing.assert_allclose(run(lambda z: tfc.vjp(np.sin, z)[1](z)[0], z), z * np.cos(z))
+    tangent = run(lambda z: tfc.jvp(lambda w: np.exp(w) * w.conj(), (z,), (1j * z,))[1], z)
+    np.testing.assert_allclose(tangent, 1j * np.exp(z) * z.conj() * (z - 1))
+    with pytest.raises(tfc.GradientError, match="or pass holomorphic=True"):
+        run(tfc.grad(np.sin), 1j)
+    with pytest.raises(tfc.GradientError, match="must all be complex"):
+        run(tfc.grad(abs, holomorphic=True), 1j)
