@@ -161,18 +161,24 @@ def refuse(message: str, *notes: tuple[str, Location]) -> TraceError:
     return TraceError(message, here(), notes)
 
 
+def _scipy_names(frame: FrameType) -> list[str]:
+    """The public names that a frame of SciPy's may stand for: its own, or those of the functions that it wraps."""
+    wrapped = (frame.f_locals.get(name) for name in frame.f_code.co_freevars)
+    known = [(each.__module__, each.__name__) for each in wrapped if inspect.isfunction(each)]
+    known.append((str(frame.f_globals.get("__name__")), frame.f_code.co_name))
+    names = (".".join([*module.split(".")[:2], name]) for module, name in known)
+    return [name for name in names if name.startswith("scipy.") and "._" not in name]
+
+
 def scipy_complaint() -> str | None:
     """If the user's line is calling a function of SciPy's: that it cannot be traced, and what can."""
-    user, frame, entered = _user_frame(), inspect.currentframe(), []
+    user, frame, name = _user_frame(), inspect.currentframe(), None
     while frame and frame is not user:
-        if (module := str(frame.f_globals.get("__name__")).split("."))[0] == "scipy":
-            entered.append(".".join([*module[:2], getattr(frame.f_locals.get("f"), "__name__", frame.f_code.co_name)]))
+        if str(frame.f_globals.get("__name__")).startswith("scipy."):
+            name = next(iter(_scipy_names(frame)), name)
         frame = frame.f_back
-    # Decorators stand between the user and the function, and have private names or private modules.
-    name = next((name for name in reversed(entered) if name in ALTERNATIVES or "._" not in name), None)
-    if name in ALTERNATIVES:
-        return f"{name} cannot be traced; use {ALTERNATIVES[name]}"
-    return f"{name or 'this function of SciPy'} cannot be traced; write it with NumPy's functions" if entered else None
+    advice = f"use {ALTERNATIVES[name]}" if name in ALTERNATIVES else "write it with NumPy's functions"
+    return name and f"{name} cannot be traced; {advice}"
 
 
 def definition_of(function: Any) -> Location:

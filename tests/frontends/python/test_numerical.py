@@ -1,5 +1,7 @@
 """`np.linalg`, `np.fft`, sorting and sets against NumPy, and `tfc.linalg` against SciPy."""
 
+import re
+
 import numpy as np
 import pytest
 import scipy.fft
@@ -154,6 +156,8 @@ def test_counterparts(name):
     ],
 )
 def test_refusals_are_at_the_users_line(call, message):
-    with pytest.raises(tfc.TraceError, match=message) as caught:
+    with pytest.raises(tfc.TraceError) as caught:
         tfc.trace(call, [SQUARE])
+    # The whole error quotes the line, which holds the expected message too.
+    assert re.search(message, caught.value.message)
     assert caught.value.location.file == __file__
