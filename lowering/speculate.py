@@ -1,13 +1,15 @@
 """Specialises a function for the usual call, in which no unknown size turns out to be 1 and stretches.
 
 An imported graph cannot tell whether two arguments have the same batch size, so it broadcasts at run time wherever
-they meet. Once the arguments' types say that those sizes are equal, all of that folds away.
+they meet. Once the arguments' types say that those sizes are equal, all of that folds away. Sizes that are
+computed, such as those of slices, are beyond the types. In a function with loops they are assumed equal where they
+meet, and a call fails if they are not.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tfc.dialects import lists, scf, tensor
 from tfc.dialects.core import Function, Op, Rewriter, Size, Symbol, Type, Value, as_size
@@ -17,6 +19,8 @@ from tfc.lowering.expand import inline_calls
 from tfc.lowering.simplify import simplify
 
 MAX_ROUNDS = 8
+ASSUMPTION = "sizes that were assumed equal"
+"""What a failure is blamed on if the call needs the general function."""
 
 
 def assume_no_stretch(function: Function) -> Function | None:
@@ -33,7 +37,49 @@ def assume_no_stretch(function: Function) -> Function | None:
         if any(lists.is_ragged(op.result.type) for op in function.body.walk() if op.definition is lists.empty_op):
             function = _ListNarrower().function(function)
         specialised = function = simplify(function)
+    for _ in range(MAX_ROUNDS):
+        if not has_costly_stretch(function):
+            break
+        specialised = function = simplify(_Assumer().function(function))
     return specialised
+
+
+def has_costly_stretch(function: Function) -> bool:
+    ops = list(function.body.walk())
+    return any(map(_may_stretch, ops)) and any(scf.Loop.of(op) for op in ops)
+
+
+def _may_stretch(op: Op) -> bool:
+    if op.definition is tensor.broadcast:
+        pairs = zip(reversed(op.operands[0].shape), reversed(op.result.shape))
+        return any(found != wanted and not isinstance(found, int) for found, wanted in pairs)
+    return op.definition is tensor.meet and not op.result.rank
+
+
+class _Assumer(Rewriter):
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if not _may_stretch(op):
+            return self.copy(op)
+        source, *others = self.operands(op)
+        if others:
+            if 1 in map(as_size, (source, *others)):
+                return self.copy(op)
+            self.assume(as_size(source), as_size(others[0]))
+            return [min(source, others[0], key=lambda size: (size.constant is None, size.region.depth))]
+        shape = self.attrs(op)["shape"]
+        wanted = [
+            found if isinstance(found, int) else size
+            for found, size in zip(source.shape, shape[len(shape) - source.rank :])
+        ]
+        for found, size in zip(source.shape, wanted):
+            self.assume(found, size)
+        return [tensor.broadcast(tensor.expect_shape(source, wanted), shape=shape)]
+
+    def assume(self, first: Size, second: Size) -> None:
+        if first != second:
+            equal = tensor.eq(self.builder.size(first), self.builder.size(second))
+            with self.builder.outside(equal.region.depth):
+                tensor.assert_(equal, "they differ", blame=ASSUMPTION)
 
 
 class _ListNarrower(Rewriter):

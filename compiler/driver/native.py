@@ -19,6 +19,8 @@ from tfc.dialects.func import writes_variables
 from tfc.driver import cache, pipeline
 from tfc.driver.files import read_bytes
 from tfc.driver.speculative import SpeculativeExecutable
+from tfc.lowering.expand import inline_calls
+from tfc.lowering.speculate import assume_no_stretch, has_costly_stretch
 
 if TYPE_CHECKING:
     from tfc.backends.llvm.object.assembly import Assembly
@@ -36,9 +38,6 @@ def compile_native(
         return assemble(version, function.name, target, guard_pages=guard_pages).image()
 
     def usual_image() -> bytes:
-        with no_fork:
-            from tfc.lowering.speculate import assume_no_stretch
-
         # The assumption may contradict a size in a branch that such calls never take.
         with contextlib.suppress(VerifyError, CompileError):
             if narrowed := assume_no_stretch(function):
@@ -49,7 +48,7 @@ def compile_native(
         return _through_cache(cache.key(module, function.name, target, guard_pages, version), build, threads)
 
     signature, usual = Signature.of(module, function), load("usual", usual_image)
-    if usual.signature.arguments == signature.arguments:
+    if usual.signature.arguments == signature.arguments and not has_costly_stretch(inline_calls(function)):
         return usual
     return SpeculativeExecutable(
         signature, usual, lambda: load("general", lambda: image_of(module)), writes_variables(function)

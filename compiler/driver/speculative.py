@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import threading
 from collections.abc import Callable, Sequence
 
 from tfc.backends.forking import after_fork
 from tfc.backends.signature import Executable, Signature
-from tfc.dialects.core import ArgumentError, Array
+from tfc.dialects.core import ArgumentError, Array, RunError
+from tfc.lowering.speculate import ASSUMPTION
 
 
 class SpeculativeExecutable:
-    """The sizes alone choose the version, so what was called before changes no bit of a result.
+    """The arguments alone choose the version, so what was called before changes no bit of a result.
 
     If calls write variables, they take turns, and the variables move to the version that runs. If not, each version
     is told of every value that is set.
@@ -29,18 +29,24 @@ class SpeculativeExecutable:
         after_fork(self._renew_lock)
 
     def run(self, arguments: Sequence[Array]) -> list[Array]:
-        if self._writes:
-            with self._turn:
-                version = self._choose(arguments)
-                for variable in self.signature.variables if version is not self._holder else ():
-                    version.set_variable(variable.name, self._holder.get_variable(variable.name))
-                self._holder = version
-                return version.run(arguments)
         try:
-            return self._holder.run(arguments)
+            return self._run(self._versions[0], arguments)
         except ArgumentError:
-            pass
-        return self._choose(arguments).run(arguments)
+            self.signature.check_sizes(arguments)
+        except RunError as error:
+            if ASSUMPTION not in error.message:
+                raise
+        return self._run(self._general(), arguments)
+
+    def _run(self, version: Executable, arguments: Sequence[Array]) -> list[Array]:
+        if not self._writes:
+            return version.run(arguments)
+        version.signature.check_sizes(arguments)
+        with self._turn:
+            for variable in self.signature.variables if version is not self._holder else ():
+                version.set_variable(variable.name, self._holder.get_variable(variable.name))
+            self._holder = version
+            return version.run(arguments)
 
     def get_variable(self, name: str) -> Array:
         with self._turn:
@@ -56,11 +62,7 @@ class SpeculativeExecutable:
         for version in self._versions:
             version.trim()
 
-    def _choose(self, arguments: Sequence[Array]) -> Executable:
-        with contextlib.suppress(ArgumentError):
-            self._versions[0].signature.check_sizes(arguments)
-            return self._versions[0]
-        self.signature.check_sizes(arguments)
+    def _general(self) -> Executable:
         if len(self._versions) == 1:
             general = self._compile_general()
             with self._turn:

@@ -141,7 +141,9 @@ def substitute(size: Size, meaning: Callable[[Symbol], Any]) -> Any:
 
 def typical(size: Size) -> int:
     """A guess at a size, for choices that are made ahead of time and change only the speed."""
-    return abs(int(substitute(size, lambda symbol: TYPICAL_SIZE)))
+    # A difference such as `stop - start` is not taken to cancel.
+    added = from_terms({monomial: factor for monomial, factor in terms(size).items() if factor > 0 or not monomial})
+    return abs(int(substitute(added if isinstance(added, Poly) else size, lambda symbol: TYPICAL_SIZE)))
 
 
 def product(sizes: Iterable[Size]) -> Size:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from tfc.backends.llvm.math.real import Real, library, routine
+import math
+
+from tfc.backends.llvm.math.real import Real, any_lane, library, routine
 from tfc.backends.llvm.target import SSE2
 
 
@@ -21,8 +23,18 @@ def sign(x: Real) -> Real:
     return (x + 0).unless(x.compare("one", 0), x.like(1).with_sign(x))
 
 
+@routine(inline=True)
 def remainder(x: Real, y: Real) -> Real:
-    return library("fmod", x, y)
+    """With the right whole quotient, one fused multiply-add gives it exactly. Rounding may make that one too large."""
+    if not x.code.unit.target.isa.has_fma:
+        return library("fmod", x, y)
+    size, period = abs(x), abs(y)
+    whole = trunc(size / period)
+    rest = (-whole).times_plus(period, size)
+    rest = rest.unless(rest < 0, (1 - whole).times_plus(period, size))
+    is_plain = x.code.binary("and", whole < 2.0**x.format.fraction_bits, period < math.inf)
+    is_hard = any_lane(x.code, x.code.binary("xor", is_plain, 1))
+    return x.like(x.code.choose(is_hard, lambda: [library("fmod", x, y).reg], lambda: [rest.with_sign(x).reg])[0])
 
 
 def modulo(x: Real, y: Real) -> Real:

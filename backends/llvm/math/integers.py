@@ -12,13 +12,31 @@ def _width(x: Reg) -> int:
 
 def divide(code: Code, signed: bool, x: Reg, y: Reg) -> tuple[Reg, Reg]:
     """The quotient rounded towards zero, and the remainder. Dividing by 1 in place of -1 wraps the least integer."""
+    is_wide = x.lanes > 2 and y.name[0] == "%"  # LLVM multiplies in place of dividing by a constant.
     x, y = freeze(code, x), freeze(code, y)
     safe = code.compare("ne", y, 0)
     if signed:
         fits = code.binary("or", code.compare("ne", y, -1), code.compare("ne", x, -(1 << _width(x) - 1)))
         safe = code.binary("and", safe, fits)
-    quotient = code.binary("sdiv" if signed else "udiv", x, code.select(safe, y, 1))
+    divisor = code.select(safe, y, 1)
+    quotient = (
+        _in_floats(code, signed, x, divisor) if is_wide else code.binary("sdiv" if signed else "udiv", x, divisor)
+    )
     return quotient, code.binary("sub", x, code.binary("mul", quotient, y))
+
+
+def _in_floats(code: Code, signed: bool, x: Reg, y: Reg) -> Reg:
+    """No CPU divides vectors of integers. Below 2**53, the quotient in f64 has the right whole part."""
+    kind = "s" if signed else "u"
+    top, bottom = (code.convert(f"{kind}itofp", each, "double") for each in (x, y))
+
+    def quick() -> list[Reg]:
+        return [code.convert(f"fpto{kind}i", code.binary("fdiv", top, bottom), x.element)]
+
+    if _width(x) < 64:
+        return quick()[0]
+    is_large = any_lane(code, code.compare("oge", code.intrinsic("fabs", top), 2.0**52))
+    return code.choose(is_large, lambda: [code.binary(f"{kind}div", x, y)], quick)[0]
 
 
 def divide_down(code: Code, signed: bool, x: Reg, y: Reg) -> tuple[Reg, Reg]:
