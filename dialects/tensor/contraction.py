@@ -38,6 +38,12 @@ def _contract(x: Array, y: Array, spec: str) -> Array:
     return np.asarray(np.einsum(spec, x.astype(wide), y.astype(wide), optimize=True)).astype(x.dtype)
 
 
+def _fold_contract(op: Op) -> Value | None:
+    """A tensor times a scalar, as in a dot product's gradient, fuses better as an elementwise op."""
+    left, right, result = labels(op.attrs["spec"])
+    return op.operands[0] * op.operands[1] if "" in (left, right) and left + right == result else None
+
+
 def _contract_vjp(op: Op, cotangent: Value, position: int) -> Value:
     left, right, result = labels(op.attrs["spec"])
     if position:
@@ -61,6 +67,7 @@ contract = OpDef(
     {"spec": TEXT},
     evaluate=_contract,
     vjp=_contract_vjp,
+    fold=_fold_contract,
     linear=linear_in([0], [1]),
     batch=lanes.contract,
     links=_contract_links,

@@ -35,7 +35,8 @@ class Sum:
         """The sum, which must have a term."""
         total = lists.zero(self.patches[0].result.builder, type) if self.is_sparse(type) else self.dense
         assert total
-        for patch in self.patches:
+        cleared = total.made_by(tensor.update)
+        for patch in sorted(self.patches, key=lambda patch: not (cleared and _clears(cleared, patch))):
             total = _patched(total, patch)
         return total
 
@@ -53,7 +54,19 @@ def _patched(total: Value, patch: Op) -> Value:
     if total.is_list:
         return _add_at(total, patch.operands[1], patch.attrs["index"])
     seen = tensor.reshape(total, shape=patch.result.shape)
+    if (cleared := seen.made_by(tensor.update)) and _clears(cleared, patch):
+        return tensor.reshape(tensor.update(cleared.operands[0], patch.operands[1], **cleared.attrs), shape=total.shape)
     return tensor.reshape(patch.definition(seen, *patch.operands[1:], **patch.attrs), shape=total.shape)
+
+
+def _clears(write: Op, patch: Op) -> bool:
+    """Whether the write has just put zeros where the patch adds, as the reverse of `x[i] = f(x[i])` does."""
+    if patch.definition is not tensor.update:
+        return False
+    is_same_part = {**patch.attrs, "combine": "set"} == write.attrs and patch.operands[1].shape == write.operands[
+        1
+    ].shape
+    return is_same_part and tensor.is_zero(write.operands[1])
 
 
 def _plus(first: Value, second: Value) -> Value:

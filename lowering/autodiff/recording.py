@@ -22,7 +22,7 @@ from tfc.dialects.core import (
 )
 from tfc.dialects.core.sizes import UNKNOWN
 from tfc.dialects.core.types import map_sizes
-from tfc.lowering.autodiff.tapes import Overwritten, Tape, Tapes
+from tfc.lowering.autodiff.tapes import Overwritten, Tapes
 
 FIRST_ROWS = 16
 
@@ -107,16 +107,16 @@ class Recorder(Rewriter):
             for type in types
         ]
 
-    def record(self, region: Region, held: Sequence[Value], slot: Value | None, grows: bool = False) -> list[Value]:
-        """The tapes of a region that has just been inlined, with its values in that slot. A branch has no slot."""
-
-        def recorded(tape: Tape, before: Value) -> Value:
+    def record(self, region: Region, grows: bool = False) -> None:
+        """Adds the values of a region that has just been inlined to its tapes."""
+        for tape in self.tapes.of[region]:
             value = self.value(tape.item) if isinstance(tape.item, Value) else self.builder.size(self.symbol(tape.item))
+            held, slot = self.value(tape.handle), tape.slot and self.value(tape.slot)
             if not tape.is_flat:
-                return lists.set_(before, value, index=slot or 0)
-            return tensor.update_row(_with_room(before, slot) if grows else before, slot, value) if slot else value
-
-        return list(map(recorded, self.tapes.of[region], held))
+                value = lists.set_(held, value, index=slot or 0)
+            elif slot:
+                value = tensor.update_row(_with_room(held, slot) if grows else held, slot, value)
+            self.values[tape.handle] = value
 
     def record_loop(self, loop: scf.Loop, trips: Value | None = None) -> Sequence[Value]:
         """A `while` that is run again is given its `trips`, and does not test its condition."""
@@ -127,8 +127,10 @@ class Recorder(Rewriter):
         initial = [*map(self.value, loop.initial), *self.blank(handles, rows)]
 
         def trip(slot: Value, index: Sequence[Value], *carries: Value) -> list[Value]:
+            self.values.update(zip([self.tapes.slots[loop.body], *handles], [slot, *carries[count:]]))
             results = self.inline(loop.body, *index, *carries[:count])
-            return [*results, *self.record(loop.body, carries[count:], slot, grows=not trips)]
+            self.record(loop.body, grows=not trips)
+            return [*results, *map(self.value, handles)]
 
         if loop.bounds:
             start, stop = map(self.value, loop.bounds)
@@ -146,26 +148,27 @@ class Recorder(Rewriter):
         return results[:count]
 
     def record_branches(self, op: Op) -> Sequence[Value]:
+        started, passing = self.tapes.handles(op), {handle: self.value(handle) for handle in self.tapes.passing(op)}
+
         def branch(taken: Region) -> list[Value]:
+            self.values.update(passing | dict(zip(started, self.blank(started))))
             results = self.inline(taken)
-            for region in op.regions:
-                held = self.blank([tape.handle for tape in self.tapes.of[region]])
-                results += self.record(region, held, None) if region is taken else held
-            return results
+            self.record(taken)
+            return [*results, *map(self.value, (*started, *passing))]
 
         branches = [partial(branch, region) for region in op.regions]
         results = self.builder.emit(op.definition, self.operands(op), bodies=branches)
-        self.bind(self.tapes.handles(op), results[len(op.results) :])
+        self.bind([*started, *passing], results[len(op.results) :])
         return results[: len(op.results)]
 
-    def replay(self, region: Region, slot: Value | None, last: Mapping[Value, Value]) -> None:
-        """Recovers the values that the region had on one trip. Its tapes and its index must be in `values`.
+    def replay(self, region: Region, last: Mapping[Value, Value]) -> None:
+        """Recovers the values that the region had on one trip. Its tapes, slot and index must be in `values`.
 
         `last` has the tensors that are rewound, as the region left them.
         """
         taped = {}
         for tape in self.tapes.of[region]:
-            held = self.value(tape.handle)
+            held, slot = self.value(tape.handle), tape.slot and self.value(tape.slot)
             if not tape.is_flat:
                 held = lists.get(held, index=slot or 0)
             elif slot:

@@ -89,10 +89,10 @@ class Reverse:
         count = len(captured) + len(positions)
 
         def trip(done: Value, *state: Value) -> list[Value]:
-            slot = trips - 1 - done
+            slot = forward.values[forward.tapes.slots[loop.body]] = trips - 1 - done
             if bounds:
                 forward.values[loop.body.arguments[0]] = tensor.cast(wide(bounds[0]) + slot, dtype=bounds[0].dtype)
-            forward.replay(loop.body, slot, {loop.yields[way.position]: x for way, x in zip(passages, state[count:])})
+            forward.replay(loop.body, {loop.yields[way.position]: x for way, x in zip(passages, state[count:])})
             cotangents = self.inside(loop.body, [*captured, *yields], state[:count], [*captured, *carries])
             return [*cotangents, *(forward.value(loop.carries[way.position]) for way in passages)]
 
@@ -107,7 +107,7 @@ class Reverse:
         last = [forward.value(op.results[way.position]) for way in passages]
 
         def branch(region: Region) -> list[Value]:
-            forward.replay(region, None, {region.results[way.position]: x for way, x in zip(passages, last)})
+            forward.replay(region, {region.results[way.position]: x for way, x in zip(passages, last)})
             pulled = self.inside(region, [*captured, *region.results], cotangents, captured)
             return [*pulled, *(forward.value(way.entering) for way in passages)]
 

@@ -1,13 +1,17 @@
 """Decides which values of each loop and branch are taped, and which the reverse pass computes again.
 
-A tape is a list with a slot for each trip, or one slot for a branch. In a loop of scalars, a tape of scalars or small
-tensors is flat instead: a tensor with a row for each trip, or for a branch the value itself. Everything that could be
-worth taping gets one; the tapes that the reverse pass turns out not to read are dead carries, which `simplify` removes.
+A tape is a list with a slot for each trip, which the branches of a trip share; outside loops, a branch has one slot.
+In a loop of scalars, a tape of scalars or small tensors is flat instead: a tensor with a row for each trip, or for a
+branch the value itself.
+
+Everything that could be worth taping gets a tape. Those that the reverse pass turns out not to read are dead carries,
+which `simplify` removes.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from tfc.dialects import ad, scf, tensor
@@ -26,10 +30,12 @@ from tfc.dialects.core import (
     i64,
 )
 from tfc.dialects.core.sizes import divide_exactly, symbols, typical
-from tfc.dialects.core.types import MAX_RANK
+from tfc.dialects.core.types import MAX_RANK, map_sizes
 from tfc.lowering.autodiff.activity import Activity
 from tfc.lowering.autodiff.cuts import least_cut
 from tfc.lowering.autodiff.rewinding import Rewinding
+from tfc.lowering.liveness import reach
+from tfc.lowering.loops.analysis import is_outside, later_versions
 from tfc.lowering.raising.planning import is_math
 from tfc.lowering.scalar.registers import MAX_ELEMENTS, is_scalar_loop
 
@@ -44,6 +50,8 @@ class Tape:
 
     item: Value | Symbol
     handle: Value
+    slot: Value | None
+    """A handle for the number of the trip, unless the tape is for one run of a branch."""
 
     @property
     def is_flat(self) -> bool:
@@ -69,43 +77,66 @@ class Tapes:
         """The tapes of each region that is reversed. Sizes come before the values that have them."""
         self.trips: dict[Op, Value] = {}
         """A handle for the trip count of each `while`."""
+        self.slots: dict[Region, Value] = {}
+        """A handle for the number of each loop's current trip."""
         self.kept: set[Op] = set()
         """The ops whose results are read from tapes."""
+        earlier: dict[Value, list[Value]] = defaultdict(list)
+        for value, heirs in later_versions(region).items():
+            for heir in heirs:
+                earlier[heir].append(value)
+        self._written = reach([op.operands[0] for op in region.walk() if op.definition.writes], earlier)
         self._level: dict[Value, int] = {}
         """The depth of the innermost loop that a value changes with."""
         self._bulky: set[Value] = set()
         """The values that are taped, or computed from taped values as large as themselves."""
         for op in region.ops:
-            self._plan_regions(op, loop_depth=0, is_scalar=False)
+            self._plan_regions(op, body=None, is_scalar=False)
 
     def handles(self, op: Op) -> list[Value]:
-        return [tape.handle for region in op.regions for tape in self.of.get(region, ())]
+        """The tapes that a loop or a branch starts, and gives as further results."""
+        tapes = [tape for region in op.regions for tape in self.of.get(region, ())]
+        if scf.is_branch(op):
+            return [tape.handle for tape in tapes if not tape.slot]
+        return [
+            *(tape.handle for tape in tapes),
+            *(each for region in op.regions for inner in region.ops for each in self.passing(inner)),
+        ]
 
-    def _plan_regions(self, op: Op, loop_depth: int, is_scalar: bool) -> None:
+    def passing(self, op: Op) -> list[Value]:
+        """For a branch, the tapes of the loop around it that go through it."""
+        regions = op.regions if scf.is_branch(op) else ()
+        own = [tape.handle for region in regions for tape in self.of.get(region, ()) if tape.slot]
+        return [*own, *(each for region in regions for inner in region.ops for each in self.passing(inner))]
+
+    def _plan_regions(self, op: Op, body: Region | None, is_scalar: bool) -> None:
+        """`body` is that of the innermost loop around the op."""
         if not self.activity.involves(op):
             return
         if loop := scf.Loop.of(op):
             self._level.update(dict.fromkeys(loop.body.arguments, loop.body.depth))
-            self._plan(op, loop.body, loop.carries, loop.body.depth, self.may_flatten and is_scalar_loop(loop))
+            self.slots[loop.body] = Value(TensorType(i64), loop.body)
+            self._plan(op, loop.body, loop.body, self.may_flatten and is_scalar_loop(loop))
             if op.definition is scf.while_op:
                 self.trips[op] = Value(TensorType(i64), op.results[0].region)
         elif scf.is_branch(op):
             for branch in op.regions:
-                self._plan(op, branch, (), loop_depth, is_scalar)
+                self._plan(op, branch, body, is_scalar)
 
-    def _plan(self, owner: Op, region: Region, carries: Sequence[Value], loop_depth: int, is_scalar: bool) -> None:
+    def _plan(self, owner: Op, region: Region, body: Region | None, is_scalar: bool) -> None:
+        carries, loop_depth = scf.Loop(owner).carries if region is body else (), body.depth if body else 0
         values, handles = list(carries), list[Value]()
         self._bulky.update(carries)
         for op in region.ops:
             level = max((self._level.get(value, 0) for value in op.inputs), default=0)
             self._level.update(dict.fromkeys(op.results, level))
-            self._plan_regions(op, loop_depth, is_scalar)
+            self._plan_regions(op, body, is_scalar)
             if op in self.trips:
                 handles.append(self.trips[op])
             if op in self.rewinding.writes:
                 undo = self.overwritten[op] = _overwritten(op, region, owner)
                 handles += [undo.part, *undo.starts.values()]
-            if op in self.rewinding.rereads:
+            if op in self.rewinding.rereads or self._reads_settled(op, loop_depth):
                 continue
             if op not in self.segments and op.results and self._is_worth_taping(op, level < loop_depth, is_scalar):
                 self.kept.add(op)
@@ -115,25 +146,27 @@ class Tapes:
                 self._bulky.update(op.results)
         if is_scalar:
             cut = least_cut(region, set(values), self.rewinding.rereads, self.activity)
-            for op in region.ops:
-                if (
-                    op not in self.kept
-                    and not op.regions
-                    and op.results
-                    and op.results[0] in cut
-                    and _fits_a_row(op.result.type)
-                ):
-                    self.kept.add(op)
-                    values.append(op.result)
+            for value in (op.results[0] for op in region.ops if op not in self.kept and op.results and not op.regions):
+                if value.op and value in cut and _fits_a_row(value.type):
+                    self.kept.add(value.op)
+                    values.append(value)
 
         def tape(item: Value | Symbol, type: Type) -> Tape:
-            is_flat = is_scalar and _fits_a_row(type)
-            held = _stacked(type, owner) if is_flat else ListType(scf.seen_outside(type, region))
-            return Tape(item, Value(held, owner.results[0].region))
+            home, slot = owner.results[0].region, self.slots[body] if body else None
+            if is_scalar and _fits_a_row(type):
+                return Tape(item, Value(_stacked(type, owner), home), slot if region is body else None)
+            outside = map_sizes(type, lambda size: size if is_outside(size, body or region) else UNKNOWN)
+            return Tape(item, Value(ListType(outside), home), slot)
 
         sizes = [tape(symbol, TensorType(i64)) for value in values for symbol in value.bound_symbols()]
         items = [*(tape(value, value.type) for value in values), *(tape(each, declared_type(each)) for each in handles)]
         self.of[region] = [*sizes, *items]
+
+    def _reads_settled(self, op: Op, loop_depth: int) -> bool:
+        """Whether an inner loop reads a part of a tensor that is never written again, and so is taped with no copy."""
+        if op.definition not in (tensor.slice, tensor.gather):
+            return False
+        return op.operands[0].region.depth < loop_depth and op.operands[0] not in self._written
 
     def _reads_bulk(self, op: Op) -> bool:
         stretches = isinstance(op.definition, tensor.Elementwise) or op.definition is tensor.broadcast

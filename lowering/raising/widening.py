@@ -109,7 +109,14 @@ class _Widener(Batcher):
         for factor in sorted(product.operands, key=lambda factor: factor not in self.varying):
             sizes = {label: self.size(size) for label, size in zip(axes, factor.shape) if size != 1}
             sizes = {"T": self.count, **sizes} if factor in self.varying else sizes
-            sides.append(("".join(sizes), tensor.reshape(self.value(factor), shape=sizes.values())))
+            word, operand = "".join(sizes), tensor.reshape(self.value(factor), shape=sizes.values())
+            # Its gradient then comes out in the order that it lies in.
+            if turned := operand.made_by(tensor.transpose):
+                word, operand = (
+                    "".join(label for _, label in sorted(zip(turned.attrs["axes"], word))),
+                    turned.operands[0],
+                )
+            sides.append((word, operand))
         (left, x), (right, y) = sides
         kept = "".join(
             label for axis, label in enumerate(axes) if axis not in total.attrs["axes"] and label in left + right

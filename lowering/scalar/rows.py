@@ -5,7 +5,8 @@ There, each sum or write of a slice becomes a loop of scalars. That needs no ker
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from tfc.dialects import scf, tensor
 from tfc.dialects.core import Op, Region, Size, Value
@@ -37,9 +38,24 @@ def find_row_ops(body: Region, registers: Registers) -> set[Op]:
     found = set()
     for loop in loops_in(body):
         ops = [op for op in _own_ops(loop.body) if not registers.is_wanted(op) and _has_tensors(op)]
-        if any(map(_moves, ops)) and all(_is_row_op(op) and not registers.is_journaled(op) for op in ops):
+        if (
+            any(map(_moves, ops))
+            and all(_is_row_op(op) and not registers.is_journaled(op) for op in ops)
+            and not _shares_work(ops)
+        ):
             found.update(ops)
     return found
+
+
+def _shares_work(ops: Sequence[Op]) -> bool:
+    """Whether several sums and writes need one computed slice, which a kernel would compute once."""
+    computed = {
+        op.result
+        for op in ops
+        if not (is_view(op) or op.definition.writes or is_summed(op)) and long_axis(op.result) is not None
+    }
+    readers = Counter(operand for op in ops for operand in set(op.operands) if operand in computed)
+    return any(count > 1 for count in readers.values())
 
 
 def _own_ops(region: Region) -> Iterator[Op]:
