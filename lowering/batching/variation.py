@@ -12,7 +12,7 @@ from tfc.dialects.core.sizes import symbols
 from tfc.dialects.core.types import MAX_RANK
 from tfc.lowering.liveness import reach
 
-MAX_MERGED_ELEMENTS = 256
+MAX_MERGED_ELEMENTS = 36
 """Lanes that part ways are merged by copying whole tensors. Above this size, a write to one element is not worth it."""
 
 
