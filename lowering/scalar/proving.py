@@ -28,7 +28,13 @@ def prove_ranges(function: Function) -> Function:
             prover.rounded[op] = whole
         elif chosen := facts.choice(op):
             prover.chosen[op] = chosen
-        elif op.operands and all(map(is_integer, op.operands)) and not op.regions and op.result.dtype is bool_:
+        elif (
+            op.operands
+            and all(map(is_integer, op.operands))
+            and not op.regions
+            and op.results
+            and op.result.dtype is bool_
+        ):
             if (decided := facts.decide(op.result)) is not None:
                 prover.decided[op] = decided
         elif op.definition in (tensor.slice, tensor.update):
