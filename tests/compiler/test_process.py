@@ -192,7 +192,7 @@ def test_a_caller_who_flushes_subnormals_changes_no_result(backend):
 
 def test_each_pass_manager_is_disposed_of(monkeypatch):
     calls, functions = Counter(), ffi.lib._fntab
-    names = ["LLVMPY_CreateNewModulePassManager", "LLVMPY_DisposeNewModulePassManger"]
+    names = ["LLVMPY_RunNewModulePassManager", "LLVMPY_DisposeNewModulePassManger"]
 
     def counted(name, function):
         return lambda *arguments: (calls.update([name]), function(*arguments))[1]
