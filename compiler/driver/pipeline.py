@@ -9,7 +9,7 @@ from tfc.dialects import func
 from tfc.dialects.core import ArgumentError, CompileError, Function, Module, Rewriter, VerifyError, suggest, verify
 from tfc.dialects.core.diagnostics import kind_of
 from tfc.dialects.core.float_mode import in_default_float_mode
-from tfc.lowering import loops, schedule
+from tfc.lowering import networks, loops, schedule
 from tfc.lowering.autodiff import differentiate, push_tangents
 from tfc.lowering.batching import batch_lanes
 from tfc.lowering.complex import split_complex
@@ -37,6 +37,8 @@ PASSES: dict[str, Pass] = {
     "simplify": simplify,
     "decide-comparisons": decide_comparisons,
     "split-complex": split_complex,
+    "integer-products": networks.form_integer_products,
+    "layout": networks.choose_layout,
     "differentiate": differentiate,
     "push-tangents": push_tangents,
     "batch": batch_lanes,
@@ -76,7 +78,8 @@ REFERENCE = ("inline", "simplify", "differentiate", "batch", "expand-unevaluated
 """What the NumPy backend needs."""
 
 NATIVE = (
-    *("inline", "unschedule", "split-complex", "expand-underived", "decide-comparisons", "simplify"),
+    *("inline", "unschedule", "split-complex", "integer-products", "expand-underived"),
+    *("decide-comparisons", "simplify", "layout"),
     # Loops are optimised on both sides of differentiation: what leaves a loop first has its gradient outside it too.
     *("count-trips", "unroll", "prove-ranges", "accumulate", "hoist-checks"),
     *("bypass-writes", "lists-to-rows", "hoist", "raise", "batch-projections"),

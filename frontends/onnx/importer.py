@@ -22,7 +22,7 @@ MAX_REBUILDS = 40
 """How often the average node may be built while the types of loops settle."""
 SPARE_STEPS = 20_000
 MAX_ATTEMPTS = 16
-"""How many combinations of branches that differ in rank are tried."""
+"""How many combinations of guesses at ranks are tried."""
 
 
 def import_model(
@@ -72,7 +72,7 @@ class _Import:
         try:
             if self.unfed:
                 raise LoadError(f"inputs are needed that are not fed: {self.unfed}; add them to inputs= or constants=")
-            return self._guess_branches(self._types(ranks))
+            return self._guess_ranks(self._types(ranks))
         except LoadError:
             refuse_unsupported(self.model, self.steps, self.inputs, self.outputs)
             raise
@@ -99,13 +99,20 @@ class _Import:
             return None
         return Declared(value.dtype, tuple(size if isinstance(size, int) else None for size in value.shape))
 
-    def _guess_branches(self, types: Mapping[str, TensorType]) -> Module:
-        """Where the branches of an `If` differ in rank, only one can be compiled: that with which the rest imports."""
+    def _guess_ranks(self, types: Mapping[str, TensorType]) -> Module:
+        """Where a rank depends on run time, as when the branches of an `If` differ, only one case can be compiled.
+
+        It is the first with which the rest imports, and better one that gives the outputs their declared ranks.
+        """
         guesses: dict[str, bool] = {}
-        errors = []
+        modules, errors = [], []
+        declared = [self.model.graph.declared(name).shape for name in self.outputs]
         for _ in range(MAX_ATTEMPTS):
             try:
-                return self._build(types, guesses)
+                modules.append(self._build(types, guesses))
+                results = modules[-1].entry().body.results
+                if all(shape is None or len(shape) == result.rank for shape, result in zip(declared, results)):
+                    return modules[-1]
             except LoadError as error:
                 errors.append(error)
             while guesses and not next(reversed(guesses.values())):
@@ -113,7 +120,9 @@ class _Import:
             if not guesses:
                 break
             guesses[next(reversed(guesses))] = False
-        raise errors[0]
+        if not modules:
+            raise errors[0]
+        return modules[0]
 
     def _build(self, types: Mapping[str, TensorType], guesses: dict[str, bool]) -> Module:
         builder = Builder()

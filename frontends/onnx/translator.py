@@ -34,7 +34,7 @@ class Translation:
     budget: Iterator[int]
     """A loop's body is built again until its types settle. Each node that is built takes one of these."""
     guesses: dict[str, bool]
-    """For each `If` whose branches differ in rank, whether its condition is taken to hold."""
+    """Where a rank depends on run time, whether this attempt takes the likelier case, by the place of the node."""
     constants: dict[tuple[Graph, str], Item] = field(default_factory=dict)
     random_state: Value | None = None
 

@@ -122,6 +122,18 @@ def _grid_sample(node: Node, x: Value, grid: Value) -> Value:
     return channels_first(tensor.cast(image.sample(images, positions, mode, outside, aligns), dtype=x.dtype))
 
 
+@converts("AffineGrid", widens=True)
+def _affine_grid(node: Node, matrices: Value, shape: Value) -> Value:
+    space = node.sizes(shape)[2:]
+    coordinates = [tensor.full(node.builder, space, 1, matrices.dtype)]
+    for axis, size in enumerate(space):
+        places = tensor.along_rows(tensor.ramp(node.builder, size, matrices.dtype), len(space) - axis)
+        span = tensor.maximum(node.builder.constant(size - 1, matrices.dtype), 1)
+        spaced = 2 * places / span if node.attr("align_corners") else (2 * places + 1) / size
+        coordinates.insert(0, tensor.broadcast_to(spaced - 1, space))
+    return tensor.einsum("nij,j...->n...i", matrices, tensor.stack(coordinates))
+
+
 @converts("RoiAlign", widens=True)
 def _roi_align(node: Node, x: Value, boxes: Value, which: Value) -> Value:
     node.require_rank(x, 4)

@@ -98,7 +98,10 @@ def _flatten(node: Node, x: Value) -> Value:
 @converts("Squeeze")
 def _squeeze(node: Node, x: Value, given: Value | None = None) -> Value:
     if not (listed := node.listed(given, "axes")):
-        return tensor.squeeze_all(x)
+        # Whether a size that is known only at run time is 1 decides the rank, so it is guessed, and then checked.
+        guesses, place = node.scope.shared.guesses, node.scope.place
+        is_kept = [isinstance(n, int) or guesses.setdefault(f"{place} {at}", True) for at, n in enumerate(x.shape)]
+        return tensor.squeeze_all(tensor.expect_shape(x, [n if keeps else 1 for n, keeps in zip(x.shape, is_kept)]))
     axes = {node.axis(axis, x.rank) for axis in listed}
     return tensor.squeeze(tensor.expect_shape(x, [1 if at in axes else n for at, n in enumerate(x.shape)]), *axes)
 
