@@ -3,6 +3,8 @@
 import re
 import runpy
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -53,3 +55,12 @@ def test_the_attack_works_at_each_batch_size(run):
 )
 def test_a_failure_of_tensorflow(run, name, expected):
     assert re.search(expected, run(f"failures/{name}"))
+
+
+@pytest.mark.skipif(not shutil.which("cc") or not shutil.which("make"), reason="cc or make is not installed")
+def test_the_gradient_of_an_onnx_loop_is_called_from_c(tmp_path):
+    shutil.copytree(EXAMPLES / "onnx", tmp_path / "onnx")
+    made = subprocess.run(["make", "run", f"TFC={sys.executable} -m tfc"], cwd=tmp_path / "onnx", capture_output=True)
+    assert made.returncode == 0, made.stderr
+    losses = list(map(float, re.findall(rb"loss (\S+)\n", made.stdout)))
+    assert losses[-1] < losses[0] / 1000

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from tfc.dialects import func, tensor
@@ -194,8 +195,12 @@ class Converter:
 
         return narrowed(results) if isinstance(results, Value) else [*map(narrowed, results)]
 
+    @cached_property
+    def _parameters(self) -> list[inspect.Parameter]:
+        return [*inspect.signature(self.build).parameters.values()][1:]
+
     def _checked_inputs(self, node: Node) -> list[Any]:
-        inputs, parameters = list(node.inputs), [*inspect.signature(self.build).parameters.values()][1:]
+        inputs, parameters = list(node.inputs), self._parameters
         while inputs and inputs[-1] is None:
             inputs.pop()
         named = [each for each in parameters if each.kind is not each.VAR_POSITIONAL]

@@ -80,9 +80,3 @@ def refuse_unsupported(model: Model, nodes: Sequence[NodeDef], inputs: Sequence[
         read = [] if blocked & {*outputs} else sources_of(model.graph.order(outputs, {*blocked, *inputs}), outputs)
         kept, cut = [name for name in inputs if name in read], [name for name in read if name in blocked]
         raise LoadError(describe_unsupported(found, kept, cut)) from None
-
-
-def supported_ops() -> dict[str, list[str]]:
-    """The names of the ops in each domain."""
-    keys = sorted({*CONVERTERS, *composite_ops()})
-    return {domain: [op for own, op in keys if own == domain] for domain in sorted({STANDARD, *dict(keys)})}
