@@ -9,7 +9,7 @@ from tfc.dialects import func
 from tfc.dialects.core import ArgumentError, CompileError, Function, Module, Rewriter, VerifyError, suggest, verify
 from tfc.dialects.core.diagnostics import kind_of
 from tfc.dialects.core.float_mode import in_default_float_mode
-from tfc.lowering import networks, loops, schedule
+from tfc.lowering import loops, networks, schedule
 from tfc.lowering.autodiff import differentiate, push_tangents
 from tfc.lowering.batching import batch_lanes
 from tfc.lowering.complex import split_complex

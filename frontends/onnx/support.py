@@ -10,7 +10,7 @@ import onnx
 
 from tfc.dialects.core import LoadError, Location
 from tfc.frontends.feeds import describe_unsupported
-from tfc.frontends.onnx.graphs import STANDARD, NodeDef, sources_of
+from tfc.frontends.onnx.graphs import NodeDef, sources_of
 from tfc.frontends.onnx.models import Function, Model
 from tfc.frontends.onnx.ops import CONVERTERS
 

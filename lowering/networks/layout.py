@@ -73,7 +73,9 @@ def _same_rank(definition: OpDef, operands: Sequence[Value], attrs: Attrs) -> Va
     rank = max(x.rank for x in operands)
     if any(x.rank < rank and _is_held_last(x) for x in operands):
         return None
-    changes: dict[str, Any] = {name: change(attrs[name], rank) for name, change in SAME_RANK.get(definition, {}).items()}
+    changes: dict[str, Any] = {
+        name: change(attrs[name], rank) for name, change in SAME_RANK.get(definition, {}).items()
+    }
     return _first(definition(*(_last(x, rank) for x in operands), **{**attrs, **changes}))
 
 

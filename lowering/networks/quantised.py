@@ -35,7 +35,9 @@ def _quantised(x: Value) -> _Quantised | None:
     op = x.op
     if op and op.definition is quant.dequantize:
         codes, *parameters = op.operands
-        scale, zero = (tensor.expand_dims(item, *range(x.rank - item.rank)) if item.rank else item for item in parameters)
+        scale, zero = (
+            tensor.expand_dims(item, *range(x.rank - item.rank)) if item.rank else item for item in parameters
+        )
         return _Quantised(codes, scale, zero) if codes.dtype.bits == 8 and codes.shape == x.shape else None
     if not op or not op.definition.locate or len(op.operands) != 1 or not (inner := _quantised(op.operands[0])):
         return None

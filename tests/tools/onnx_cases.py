@@ -26,7 +26,9 @@ def case(op, *inputs, outputs="y", domain=MICROSOFT, version=21, fed=1, **attrib
     names = ["" if x is None else f"x{at}" for at, x in enumerate(inputs)]
     results = [name.strip("_") for name in outputs]
     given = [(name, np.asarray(x)) for name, x in zip(names, inputs) if name]
-    typed = [helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape) for n, x in given[:fed]]
+    typed = [
+        helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape) for n, x in given[:fed]
+    ]
     graph = helper.make_graph(
         [helper.make_node(op, names, results, domain=domain, **attributes)],
         op,
@@ -45,7 +47,9 @@ def standard(*arguments, **options):
 
 x, image, u8, scale = floats(2, 3, 8), floats(2, 4, 5, 6), np.uint8, np.float32
 filter = floats(6, 2, 3, 3)
-case("FusedConv", image, filter, floats(6), floats(2, 6, 3, 4), group=2, activation="Clip", activation_params=[-1.0, 2.0])
+case(
+    "FusedConv", image, filter, floats(6), floats(2, 6, 3, 4), group=2, activation="Clip", activation_params=[-1.0, 2.0]
+)
 case("FusedGemm", x[0], floats(5, 8), floats(5), transB=1, activation="LeakyRelu", activation_alpha=0.2)
 case("FusedMatMul", x, floats(5, 2, 8), alpha=0.5, transB=1, transBatchB=1)
 case("Gelu", x)
@@ -61,14 +65,34 @@ weights, offset, past = floats(8, 24) / 3, floats(24), floats(2, 2, 2, 2, 4)
 for mask in (ints(3, 1), ints(3, 2, 1, 0), ints([1, 0, 1], [1, 1, 0])):
     case("Attention", x, weights, offset, mask, num_heads=2)
 case("Attention", x, weights, offset, None, past, num_heads=2, unidirectional=1, outputs="yp")
-case("Attention", x, weights, offset, None, None, floats(1, 2, 3, 3), num_heads=2, qkv_hidden_sizes=[6, 6, 12], scale=0.3)
-case("QAttention", codes(2, 3, 8), codes(8, 24, dtype=np.int8), offset, scale(0.01), scale(0.02), ints(3, 2), u8(120), num_heads=2)
+case(
+    "Attention", x, weights, offset, None, None, floats(1, 2, 3, 3), num_heads=2, qkv_hidden_sizes=[6, 6, 12], scale=0.3
+)
+case(
+    "QAttention",
+    codes(2, 3, 8),
+    codes(8, 24, dtype=np.int8),
+    offset,
+    scale(0.01),
+    scale(0.02),
+    ints(3, 2),
+    u8(120),
+    num_heads=2,
+)
 case("MultiHeadAttention", x, floats(2, 5, 8), floats(2, 5, 8), offset, ints(5, 2), floats(2, 1, 3, 5), num_heads=2)
 case("MultiHeadAttention", x, x + 1, x * 2, None, None, None, *past, num_heads=2, unidirectional=1, outputs="ykv")
 case("MultiHeadAttention", x, *past, num_heads=2)
 angles = floats(9, 8)
 case("RotaryEmbedding", floats(2, 3, 32), np.array([4]), np.cos(angles), np.sin(angles), interleaved=1)
-case("RotaryEmbedding", floats(1, 2, 3, 24), np.array([[4, 0, 8]]), np.cos(angles), np.sin(angles), num_heads=2, rotary_embedding_dim=16)
+case(
+    "RotaryEmbedding",
+    floats(1, 2, 3, 24),
+    np.array([[4, 0, 8]]),
+    np.cos(angles),
+    np.sin(angles),
+    num_heads=2,
+    rotary_embedding_dim=16,
+)
 heads = {"num_heads": 4, "kv_num_heads": 2, "outputs": "ykv"}
 prompt = floats(1, 3, 64), floats(1, 3, 32), floats(1, 3, 32), None, None, ints(2), ints(3)
 case("GroupQueryAttention", *prompt, local_window_size=2, softcap=2.0, **heads)
@@ -105,7 +129,14 @@ def recurrent(op, gates, *more, **attributes):
 
 recurrent("RNN", 1, activations=["LeakyRelu", "Affine"], activation_alpha=[0.2, 0.5], activation_beta=[0.1])
 recurrent("GRU", 3, clip=0.8)
-recurrent("GRU", 3, linear_before_reset=1, activations=["HardSigmoid", "Softsign"] * 2, activation_alpha=[0.2, 0.3], activation_beta=[0.5, 0.4])
+recurrent(
+    "GRU",
+    3,
+    linear_before_reset=1,
+    activations=["HardSigmoid", "Softsign"] * 2,
+    activation_alpha=[0.2, 0.3],
+    activation_beta=[0.5, 0.4],
+)
 recurrent("LSTM", 4, floats(2, 3, 3), floats(2, 9), clip=0.9)
 recurrent("LSTM", 4, floats(2, 3, 3), input_forget=1)
 standard("ConvTranspose", image, floats(4, 3, 4, 2), floats(6), group=2, strides=[2, 2], auto_pad="SAME_LOWER")

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-
 from tools.onnx_cases import CASES
 
 RECORDING = Path(__file__).parents[1] / "frontends" / "recorded" / "onnx.npz"

@@ -66,7 +66,10 @@ class ShuffleNet(nn.Module):
 class Pyramid(nn.Module):
     def __init__(self):
         super().__init__()
-        self.conv, self.up = nn.Conv2d(2, 4, 3, padding=1, padding_mode="circular"), nn.ConvTranspose2d(4, 4, 3, 2, 1, 1)
+        self.conv, self.up = (
+            nn.Conv2d(2, 4, 3, padding=1, padding_mode="circular"),
+            nn.ConvTranspose2d(4, 4, 3, 2, 1, 1),
+        )
 
     def forward(self, x):
         fine = self.conv(x)
@@ -93,7 +96,10 @@ class Conformer(nn.Module):
     def __init__(self):
         super().__init__()
         self.front, self.depthwise = nn.Conv1d(1, 16, 16, 8), nn.Conv1d(8, 8, 5, padding="same", groups=8)
-        self.layer, self.gru = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), nn.GRU(8, 4, 2, bidirectional=True)
+        self.layer, self.gru = (
+            nn.TransformerEncoderLayer(8, 2, 16, batch_first=True),
+            nn.GRU(8, 4, 2, bidirectional=True),
+        )
         self.back = nn.ConvTranspose1d(8, 1, 16, 8, 4)
 
     def forward(self, x):
@@ -153,13 +159,13 @@ SMALL = {"hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 1, "nu
 TOKENS = [range(1, 20), (2, 3), (5, 9)]
 
 
-@model(TOKENS, [range(1, 2), (2, 3), (5, 9)], dynamo=True, opset=23)
+@model(TOKENS, [range(1, 2), (2, 3), (5, 9)], dynamo=True, opset=18)
 def llama():
     config = transformers.LlamaConfig(vocab_size=20, num_key_value_heads=2, use_cache=False, **SMALL)
     return _Hidden(config, "input_ids", "attention_mask")
 
 
-@model(TOKENS, [range(1, 20), (2, 3), (4, 7)], dynamo=True, opset=18)
+@model(TOKENS, [range(1, 20), (2, 3), (4, 7)], opset=14)
 def t5():
     config = transformers.T5Config(vocab_size=20, d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2, use_cache=False)
     return _Hidden(config, "input_ids", "decoder_input_ids")
@@ -167,7 +173,9 @@ def t5():
 
 @model([(2, 1), 3, 16, 16])
 def swin():
-    config = transformers.SwinConfig(image_size=16, patch_size=2, embed_dim=4, depths=[2, 1], num_heads=[1, 2], window_size=4)
+    config = transformers.SwinConfig(
+        image_size=16, patch_size=2, embed_dim=4, depths=[2, 1], num_heads=[1, 2], window_size=4
+    )
     return _Hidden(config, "pixel_values")
 
 

@@ -29,7 +29,7 @@ REFUSED = [
 RANDOM = ["bernoulli*", "training_dropout", "training_dropout_mask", "training_dropout_default*"]
 """These expect NumPy's own random numbers, so only types are compared. test_importing.py checks the distributions."""
 UNREACHABLE = ["logsoftmax_small_log_probability_*_expanded*", "sce_small_loss_*_expanded"]
-"""These expect digits that their own graphs round away, so they are held to the standard's evaluator of those graphs."""
+"""These expect digits that their own graphs round away, so the standard's evaluator gives their results."""
 NOISY = {"attention_4d_causal_fp16*": 2**-11, "dft_inverse*": 2e-7}
 """These expect the rounding errors of the code that made them. Each has the size of those errors."""
 

@@ -71,7 +71,10 @@ def test_an_optional_leaves_a_branch():
         else_branch = e () => (float[N] o) { o = Neg (x) }>
     }""")
     )
-    assert [(bool(has), y.tolist()) for has, y in (run(f32(2), True), run(f32(2), False))] == [(True, [2]), (False, [-2])]
+    assert [(bool(has), y.tolist()) for has, y in (run(f32(2), True), run(f32(2), False))] == [
+        (True, [2]),
+        (False, [-2]),
+    ]
 
 
 def squeezing(output, rest):
