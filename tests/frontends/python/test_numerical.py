@@ -143,6 +143,15 @@ def test_counterparts(name):
     assert_close(run(counterpart(function), DEFINITE / 9), function(DEFINITE / 9))
 
 
+def test_script_calls_the_counterparts():
+    def function(a, b):
+        solved = scipy.linalg.cho_solve(scipy.linalg.cho_factor(a), scipy.linalg.solve_triangular(a, b, lower=True))
+        return scipy.fft.fft(solved) * np.fft.fftfreq(len(b))
+
+    arguments = DEFINITE[:2, :2], SQUARE[0, :2]
+    assert_close(tfc.script(function, backend="numpy")(*arguments), function(*arguments))
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

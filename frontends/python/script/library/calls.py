@@ -91,6 +91,8 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     stand_in = STAND_INS.get(function) if isinstance(function, Hashable) else None
     if stand_in := stand_in or NAMED_STAND_INS.get((package, name)):
         return stand_in(*map(present, args), **kwargs)
+    if counterpart := scipy.counterpart(function):
+        return call_numpy(counterpart, *args, **kwargs)
     if written := getattr(function, "py_func", None):
         return call(written, args, kwargs)
     if type(function) is functools.partial and is_users(function.func):
@@ -108,8 +110,6 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         return call(type(function).__call__, [function, *args], kwargs)
     if isinstance(function, functools._lru_cache_wrapper):
         return call(function.__wrapped__, args, kwargs)
-    if counterpart := scipy.counterpart(function):
-        return call_numpy(counterpart, *args, **kwargs)
     if package in STRUCTURAL:
         return adopt(function(*map(_opened, args), **kwargs))
     is_pure = package in PURE or isinstance(function, np.ufunc)
