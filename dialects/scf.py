@@ -233,6 +233,10 @@ def is_branch(op: Op) -> bool:
     return op.definition in (if_op, case_op)
 
 
+def is_parallel(op: Op) -> bool:
+    return op.definition is for_op and op.attrs["parallel"]
+
+
 def passed_on(op: Op) -> list[list[Value]]:
     """For a loop or a branch, the sets of values that are one thing under several names."""
     if loop := Loop.of(op):

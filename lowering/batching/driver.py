@@ -54,7 +54,7 @@ def lower_vmap(rewriter: Rewriter, op: Op, nesting: Nesting) -> Sequence[Value]:
 
     is_outermost = not nesting.is_inside and not builder.region.depth
     # An inner vmap that runs in blocks already fills the vectors.
-    holds_blocks = not shared and any(inner.attrs.get("parallel") for inner in region.walk())
+    holds_blocks = not shared and any(map(scf.is_parallel, region.walk()))
     if holds_blocks or not variation.runs_in_step:
         if shared:
             tensor.assert_(builder.size(count) > 0, "this vmap needs a lane to give a result that has no axis of lanes")

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from tfc.dialects import lists, scf, tensor
 from tfc.dialects.core import Function, Op, Rewriter, Size, Value, as_size, product
+from tfc.dialects.core.ir import sizes_in
 from tfc.dialects.core.sizes import typical
 from tfc.dialects.tensor.contraction import labels
 from tfc.dialects.tensor.lanes import spare_label
@@ -64,7 +65,7 @@ def _written(loop: scf.Loop, uses: Uses, ranges: Ranges) -> Iterator[Deferred]:
 def _summed(loop: scf.Loop, uses: Uses) -> Iterator[Deferred]:
     # Memory that grows with the trips is taken only by a loop that is already reading through as much.
     reads = (op for op in loop.body.ops if op.definition in (lists.get, tensor.slice))
-    if not any(stride(at, loop) for op in reads for at in op.attrs.get("starts") or [op.attrs.get("index", 0)]):
+    if not any(stride(at, loop) for op in reads for at in sizes_in(tuple(op.attrs.values()))):
         return
     for position, total in enumerate(loop.carries):
         found = []

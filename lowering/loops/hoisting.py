@@ -39,7 +39,7 @@ def _find_invariants(loop: scf.Loop) -> Invariants:
         may_guard = region is loop.body and not any(
             op.has_effects for other in loop.op.regions[:-1] for op in other.ops
         )
-        _search(region, found, may_guard, keeps_lists=bool(loop.op.attrs.get("parallel")))
+        _search(region, found, may_guard, keeps_lists=scf.is_parallel(loop.op))
     # Views and scalars cost too little to be worth a branch.
     if all(op.definition.locate or not any(result.rank for result in op.results) for op in found.guarded):
         found.guarded.clear()

@@ -42,7 +42,7 @@ MAX_SHARED_ELEMENTS = 1 << 19
 def shard_loops(function: Function) -> Function:
     seen = 0
     for _ in range(MAX_SEARCHES):
-        loops = [loop for op in function.body.ops if (loop := scf.Loop.of(op)) and not op.attrs.get("parallel")]
+        loops = [loop for op in function.body.ops if (loop := scf.Loop.of(op)) and not scf.is_parallel(op)]
         if seen >= len(loops):
             break
         if segment := _find_segment(function, loops[seen]):
@@ -84,7 +84,7 @@ class _Segment:
 
     def _admits(self, op: Op) -> bool:
         takes_sum = not self.batch.partial.isdisjoint(op.inputs)
-        is_for_later = func.uses_variable(op) or op.definition is tensor.assertion or op.attrs.get("parallel")
+        is_for_later = func.uses_variable(op) or op.definition is tensor.assertion or scf.is_parallel(op)
         return not takes_sum and not is_for_later and self.batch.admits(op)
 
     def _has_rows(self, op: Op) -> bool:
