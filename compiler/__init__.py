@@ -3,7 +3,7 @@
 from importlib import import_module as _import_module
 from types import ModuleType as _ModuleType
 
-from tfc import extend, linalg, nn, tree
+from tfc import extend, linalg, nn, random, special, tree
 from tfc.api import compile, load, load_compiled, parse, verify
 from tfc.dialects.core import (
     ArgumentError,
@@ -82,8 +82,10 @@ __all__ = [
     "nn",
     "ones",
     "parse",
+    "random",
     "scan",
     "script",
+    "special",
     "stop_gradient",
     "switch",
     "take",

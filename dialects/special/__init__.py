@@ -1,19 +1,28 @@
-"""Special functions. The gradient of each is that of its formula."""
+"""Special functions."""
 
-from tfc.dialects.special.bessel import scaled_bessel
-from tfc.dialects.special.gamma import digamma, incomplete_beta, incomplete_gammas, log_gamma, polygamma, zeta
-from tfc.dialects.special.logarithms import logaddexp
-from tfc.dialects.special.normal import inverse_erf, normal_quantile
+from tfc.dialects.special.bessel import i0e, i1e
+from tfc.dialects.special.gamma import digamma, log_beta, log_gamma, polygamma, zeta
+from tfc.dialects.special.incomplete import incomplete_beta, incomplete_gammas
+from tfc.dialects.special.logarithms import logaddexp, logit, xlog1py, xlogy
+from tfc.dialects.special.normal import inverse_erf, inverse_erf_ratio, log_normal_cdf, normal_cdf, normal_quantile
 
 __all__ = [
     "digamma",
+    "i0e",
+    "i1e",
     "incomplete_beta",
     "incomplete_gammas",
     "inverse_erf",
+    "inverse_erf_ratio",
+    "log_beta",
     "log_gamma",
+    "log_normal_cdf",
     "logaddexp",
+    "logit",
+    "normal_cdf",
     "normal_quantile",
     "polygamma",
-    "scaled_bessel",
+    "xlog1py",
+    "xlogy",
     "zeta",
 ]

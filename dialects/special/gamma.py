@@ -1,44 +1,119 @@
-"""The gamma function and its relatives, on f64."""
+"""The gamma function and its relatives."""
 
 from __future__ import annotations
 
 import math
 from functools import reduce
 
+import numpy as np
+
 from tfc.dialects import ad, tensor
-from tfc.dialects.core import (
-    Value,
-)
-from tfc.dialects.special.series import continued_fraction, polynomial
+from tfc.dialects.core import OpDef, Value, VerifyError
+from tfc.dialects.core.attributes import INT
+from tfc.dialects.special.coefficients import DIGAMMA, DIGAMMA_ROOT, LOG_GAMMA
+from tfc.dialects.special.pointwise import define
+from tfc.dialects.special.series import polynomial, rational
 
 # B(2k), for k from 1. The asymptotic series that use them are good to f64 for arguments from SHIFT up.
-BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)
+BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 SHIFT = 10
+HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
+MAX_ORDER = 32
+FLAT = 1e20
+"""Beyond this, the rational part of the digamma function no longer changes."""
 
 
-def log_gamma(x: Value) -> Value:
-    positive = tensor.select(x < 0, 1 - x, x)
-    is_small = positive < SHIFT
-    z = tensor.select(is_small, positive + SHIFT, positive)
-    series = polynomial(1 / (z * z), [b / (2 * k * (2 * k - 1)) for k, b in enumerate(BERNOULLI, 1)]) / z
-    stirling = (z - 0.5) * (tensor.log(z) - 1) + (math.log(2 * math.pi) - 1) / 2 + series
-    rising = reduce(tensor.mul, [positive + step for step in range(SHIFT)])
-    direct = stirling - tensor.log(tensor.select(is_small, rising, 1))
-    reflected = tensor.log(math.pi / tensor.abs_(tensor.sin(math.pi * (x - tensor.round_(x))))) - direct
+def _half_turns(x: Value) -> Value:
+    """Pi times the distance from the nearest integer, which is exact where pi times x is not."""
+    return math.pi * (x - tensor.round_(x))
+
+
+def stirling_rest(x: Value) -> Value:
+    """What Stirling's formula lacks of the logarithm, from `SHIFT` up."""
+    inverse = 1 / x
+    return inverse * polynomial(inverse * inverse, [b / (2 * k * (2 * k - 1)) for k, b in enumerate(BERNOULLI, 1)])
+
+
+def _log_gamma(x: Value) -> Value:
+    size = tensor.abs_(x)
+    logarithm, t = tensor.log(size), tensor.select(size < 1, size, size - 1)
+    near = t * (t - 1) * rational(t, LOG_GAMMA) - tensor.select(size < 1, logarithm, 0)
+    far = (size - 0.5) * (logarithm - 1) + (HALF_LOG_TWO_PI - 0.5 + stirling_rest(size))
+    direct = tensor.select(size < SHIFT, near, far)
+    reflected = -tensor.log(tensor.abs_(tensor.sin(_half_turns(x))) / math.pi) - logarithm - direct
     return tensor.select(tensor.eq(x, -math.inf), math.inf, tensor.select(x < 0, reflected, direct))
 
 
-def digamma(x: Value) -> Value:
-    positive, fraction = tensor.select(x < 0, 1 - x, x), x - tensor.round_(x)
-    z = positive + SHIFT
-    series = polynomial(1 / (z * z), [0, *(b / (2 * k) for k, b in enumerate(BERNOULLI, 1))])
-    direct = reduce(tensor.sub, [1 / (positive + step) for step in range(SHIFT)], tensor.log(z) - 0.5 / z - series)
-    reflected = tensor.select(tensor.eq(fraction, 0), math.nan, direct - math.pi / tensor.tan(math.pi * fraction))
-    return tensor.select(x < 0, reflected, direct)
+def _positive_digamma(x: Value) -> Value:
+    """Both terms have the sign of the distance from the root, so no digits are lost near it."""
+    root, tail = DIGAMMA_ROOT
+    bounded = tensor.minimum(x, FLAT)
+    rest = (bounded - root - tail) * polynomial(bounded, DIGAMMA[0]) / (bounded * polynomial(bounded, DIGAMMA[1]))
+    return tensor.log1p((x - root - tail) * (1 / (root + 1))) + rest
+
+
+def _positive_derivative(x: Value, order: int) -> Value:
+    """The recurrence carries x to where the asymptotic series holds, which is further for higher orders."""
+
+    def power(base: Value, exponent: int) -> Value:
+        return reduce(tensor.mul, [base] * exponent)
+
+    steps = SHIFT + 2 * order
+    inverse = 1 / (x + steps)
+    terms = [b * math.factorial(2 * k + order - 1) / math.factorial(2 * k) for k, b in enumerate(BERNOULLI, 1)]
+    far = polynomial(inverse * inverse, [math.factorial(order - 1), *terms]) + math.factorial(order) / 2 * inverse
+    near = reduce(tensor.add, [1 / power(x + step, order + 1) for step in reversed(range(steps))])
+    size = far * power(inverse, order) + float(math.factorial(order)) * near
+    return size if order % 2 else -size
+
+
+def _digamma(x: Value, order: int) -> Value:
+    """Each derivative of the cotangent, which the reflection needs, is a polynomial in the cotangent."""
+    if not 0 <= order <= MAX_ORDER:
+        raise VerifyError(f"the order of special.digamma must be from 0 to {MAX_ORDER}, found {order}")
+    positive, angle = tensor.select(x < 0, 1 - x, x), _half_turns(x)
+    direct = _positive_derivative(positive, order) if order else _positive_digamma(positive)
+    poles = np.polynomial.Polynomial([0, math.pi])
+    for _ in range(order):
+        poles = poles.deriv() * np.polynomial.Polynomial([-math.pi, 0, -math.pi])
+    reflected = (-1) ** order * direct - polynomial(1 / tensor.tan(angle), list(poles.coef))
+    at_pole = math.inf if order % 2 else math.nan
+    return tensor.select(x < 0, tensor.select(tensor.eq(angle, 0), at_pole, reflected), direct)
+
+
+def _log_beta(a: Value, b: Value) -> Value:
+    """The leading terms of Stirling's formula cancel, so they are taken together for arguments that are large."""
+    low, high, total = tensor.minimum(a, b), tensor.maximum(a, b), a + b
+    share, logarithm = low / total, tensor.log(total)
+    of_low = (low - 0.5) * tensor.log(share) - 0.5 * logarithm + HALF_LOG_TWO_PI + stirling_rest(low)
+    of_low = tensor.select(low < SHIFT, _log_gamma(low) + low * (1 - logarithm), of_low)
+    far = of_low + (high - 0.5) * tensor.log1p(-share) + (stirling_rest(high) - stirling_rest(total))
+    near = _log_gamma(low) + (_log_gamma(high) - _log_gamma(total))
+    finite = tensor.select(tensor.minimum(high, total) < SHIFT, near, far)
+    return tensor.select(tensor.eq(high, math.inf) & tensor.ne(low, 0), -tensor.sign(low) * high, finite)
+
+
+digamma: OpDef = define(
+    "digamma",
+    "the slope of `special.gammaln`, or the derivative of that of some `order`",
+    _digamma,
+    lambda x, z, order: digamma(x, order=order + 1),
+    attributes={"order": INT.optional(0)},
+)
+log_gamma = define(
+    "gammaln", "the logarithm of the magnitude of the gamma function", _log_gamma, lambda x, z: digamma(x)
+)
+log_beta = define(
+    "betaln",
+    "the logarithm of the magnitude of the beta function",
+    _log_beta,
+    lambda a, b, z: digamma(a) - digamma(a + b),
+    lambda a, b, z: digamma(b) - digamma(a + b),
+)
 
 
 def zeta(s: Value, q: Value) -> Value:
-    """Hurwitz's, by the Euler-Maclaurin formula."""
+    """Hurwitz's, by the Euler-Maclaurin formula, on f64."""
     tensor.assert_(tensor.all_(~(q <= 0)), "Zeta and Polygamma are supported only where their second input is positive")
     z = q + SHIFT
     tail, rising = z / (s - 1) + 0.5, s / z
@@ -54,35 +129,3 @@ def polygamma(order: Value, x: Value) -> Value:
     hurwitz = zeta(order + 1, tensor.select(is_first, 1, x))
     higher = (2 * (order % 2) - 1) * tensor.exp(log_gamma(order + 1)) * hurwitz
     return tensor.select(is_first, digamma(x), tensor.select(tensor.eq(order % 1, 0), higher, math.nan))
-
-
-def incomplete_gammas(a: Value, x: Value) -> tuple[Value, Value]:
-    """The lower and the upper, regularised. The smaller comes from a continued fraction."""
-    is_lower = x < a + 1
-
-    def numerator(k: Value) -> Value:
-        half = tensor.floor(k / 2)
-        lower = tensor.select(tensor.eq(k % 2, 1), -(a + half), half) * x / ((a + (k - 1)) * (a + k))
-        upper = k * (a - k) / ((x + 2 * k - 1 - a) * (x + 2 * k + 1 - a))
-        return tensor.select(is_lower, lower, upper)
-
-    front = tensor.exp(a * tensor.log(x) - x - log_gamma(a)) / tensor.select(is_lower, a, x + 1 - a)
-    part = tensor.select(tensor.eq(x, math.inf), 0, front * continued_fraction(numerator, front))
-    part = tensor.select(a > 0, part, math.nan)
-    return tensor.select(is_lower, part, 1 - part), tensor.select(is_lower, 1 - part, part)
-
-
-def incomplete_beta(first: Value, second: Value, given: Value) -> Value:
-    swaps = given > (first + 1) / (first + second + 2)
-    a, b = tensor.select(swaps, second, first), tensor.select(swaps, first, second)
-    x = tensor.select(swaps, 1 - given, given)
-
-    def numerator(k: Value) -> Value:
-        half = tensor.floor(k / 2)
-        top = tensor.select(tensor.eq(k % 2, 1), -(a + half) * (a + b + half), half * (b - half))
-        return top * x / ((a + (k - 1)) * (a + k))
-
-    log_beta = log_gamma(a) + log_gamma(b) - log_gamma(a + b)
-    front = tensor.exp(a * tensor.log(x) + b * tensor.log1p(-x) - log_beta) / a
-    part = tensor.select((a > 0) & (b > 0), front * continued_fraction(numerator, front), math.nan)
-    return tensor.select(swaps, 1 - part, part)

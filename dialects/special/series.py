@@ -22,6 +22,10 @@ def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     return reduce(lambda total, term: total * x + term, reversed(coefficients[:-1]), highest)
 
 
+def rational(x: Value, coefficients: Sequence[Sequence[float]]) -> Value:
+    return polynomial(x, coefficients[0]) / polynomial(x, coefficients[1])
+
+
 def continued_fraction(numerator: Callable[[Value], Value], like: Value) -> Value:
     """1 / (1 + a(1) / (1 + a(2) / ...)), by Lentz's method."""
     builder, ones = like.builder, tensor.full(like.builder, like.shape, 1, f64)

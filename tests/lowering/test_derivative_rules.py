@@ -22,6 +22,8 @@ COMBINES = ("set", "add", "mul", "max", "min")
 # Their gradients are tested with control flow, or they are made only after differentiation.
 STRUCTURAL = ("ad.", "batch.", "scf.", "func.", "kernel.", "buffer.")
 WITHOUT_FLOAT_RESULT = {"tensor.assert", "tensor.argsort", "list.length", "list.has"}
+# Its derivative is that of a quantile, and not of its own arithmetic. test_random.py checks it.
+BY_QUANTILE = {"random.log_gamma"}
 SPLIT_FIRST = {"tensor.complex", "tensor.to_pairs", "tensor.from_pairs"}
 
 
@@ -54,6 +56,10 @@ def system(solve, dtype):
     return body
 
 
+def special_function(name, x, y):
+    return REGISTRY[name](*[x, y][: REGISTRY[name].arity])
+
+
 CASES = [
     ("linalg.solve", system(linalg.solve, f64)),
     ("linalg.solve_split", system(linalg.solve, c128)),
@@ -61,6 +67,7 @@ CASES = [
     ("linalg.solve_triangular_split", system(partial(linalg.solve_triangular, lower=True, transposed=True), c128)),
     ("signal.fft", lambda x, y: signal.from_half_spectrum(signal.spectrum(x * y, 1, 5), 0, 3)),
     ("tensor.sort", lambda x, y: sorting.sort(x)[0] * y),
+    *((name, partial(special_function, name)) for name in REGISTRY if name.startswith("special.")),
     ("tensor.root", lambda x, y: tensor.root(x * y)),
     ("tensor.select", lambda x, y: tensor.select(x > y, x * x, y)),
     ("tensor.expect", lambda x, y: tensor.expect(x, axis=0, size=3)),
@@ -124,7 +131,7 @@ def test_a_cast_passes_the_cotangent_in_its_operands_type():
 
 
 def test_no_op_lacks_a_meaning_a_derivative_or_a_test():
-    tested = {*(name for name, _ in CASES), *map(str, ELEMENTWISE), "tensor.cast"}
+    tested = {*(name for name, _ in CASES), *map(str, ELEMENTWISE), "tensor.cast", *BY_QUANTILE}
     faults = []
     for name, definition in REGISTRY.items():
         if name.startswith(STRUCTURAL):

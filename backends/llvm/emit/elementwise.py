@@ -12,7 +12,7 @@ import numpy as np
 from tfc.backends.llvm.code import Code, Reg, literal
 from tfc.backends.llvm.math import exact, exponential, half, integers, logarithm, trigonometry
 from tfc.backends.llvm.math.real import Real, library, multiply_add
-from tfc.dialects import tensor
+from tfc.dialects import random, tensor
 from tfc.dialects.core import Array, DType, OpDef, bf16, bool_, f32, f64
 from tfc.dialects.core.types import float_limits
 
@@ -101,6 +101,7 @@ INTEGER_OPS: dict[OpDef, Callable[..., Reg]] = {
     tensor.not_: lambda code, signed, x: code.binary("xor", x, -1),
     tensor.shl: lambda code, signed, x, y: integers.shift(code, signed, "shl", x, y),
     tensor.shr: lambda code, signed, x, y: integers.shift(code, signed, "ashr" if signed else "lshr", x, y),
+    random.threefry: lambda code, signed, key, counter: integers.threefry(code, key, counter),
     tensor.meet: lambda code, signed, x, y: code.select(code.compare("eq", x, 1), y, x),
 }
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tfc.backends.llvm.code import Code, Reg, literal
 from tfc.backends.llvm.math.real import any_lane, freeze, subroutine
+from tfc.dialects.random import generators
 
 
 def _width(x: Reg) -> int:
@@ -82,3 +83,20 @@ def _power(code: Code, x: Reg, y: Reg) -> Reg:
         ]
 
     return code.repeat([literal(x.type, 1), x, freeze(code, y)], unfinished, step)[0]
+
+
+def threefry(code: Code, key: Reg, counter: Reg) -> Reg:
+    return subroutine(code, "threefry", _threefry, key, counter)
+
+
+def _threefry(code: Code, key: Reg, counter: Reg) -> Reg:
+    def halves(word: Reg) -> list[Reg]:
+        return [code.convert("trunc", half, "i32") for half in (code.binary("lshr", word, 32), word)]
+
+    def combine(opcode: str, x: Reg, y: Reg | int) -> Reg:
+        if opcode == "rotate":
+            return code.intrinsic("fshl", x, x, literal(x.type, y) if isinstance(y, int) else y)
+        return code.binary(opcode, x, y)
+
+    high, low = (code.convert("zext", x, "i64") for x in generators.encrypt(combine, halves(key), halves(counter)))
+    return code.binary("or", code.binary("shl", high, 32), low)

@@ -34,7 +34,7 @@ def loop_types(ufunc: np.ufunc, operands: Sequence[Any], dtype: Any = None) -> S
         raise refuse(f"{public_name(ufunc)} does not take {found}: {error}") from None
 
 
-def _apply(build: Build, ufunc: np.ufunc, *operands: Any, dtype: Any = None) -> Any:
+def apply(build: Build, ufunc: np.ufunc, *operands: Any, dtype: Any = None) -> Any:
     values = align(*map(lift, operands, loop_types(ufunc, operands, dtype)))
     result = (COMPLEX_UFUNCS.get(ufunc.__name__, build) if values[0].dtype.is_complex else build)(*values)
     return Tracer(result) if isinstance(result, Value) else tuple(map(Tracer, result))
@@ -245,14 +245,6 @@ ELEMENTWISE: dict[str, Build] = {
     "nextafter": exact.nextafter,
     "frexp": exact.frexp,
 }
-SCIPY_SPECIAL: dict[str, Build] = {
-    "erf": tensor.erf,
-    "erfc": tensor.erfc,
-    "expit": tensor.sigmoid,
-    "logit": lambda x: tensor.log(x / (1 - x)),
-    "ndtr": lambda x: 0.5 * tensor.erfc(x * -math.sqrt(0.5)),
-    "xlogy": lambda x, y: select(eq(x, 0) & eq(y, y) & ~(y > 0), 0, tensor.scale(x, tensor.log(y))),
-}
 COMPARISONS: dict[str, Build] = {
     "equal": eq,
     "not_equal": ne,
@@ -268,7 +260,7 @@ LOGIC: dict[str, Build] = {
     "logical_not": tensor.not_,
 }
 
-UFUNCS.update({name: partial(_apply, build) for name, build in (ELEMENTWISE | SCIPY_SPECIAL).items()})
+UFUNCS.update({name: partial(apply, build) for name, build in ELEMENTWISE.items()})
 UFUNCS.update({name: partial(_compare, build) for name, build in COMPARISONS.items()})
 UFUNCS.update({name: partial(_logic, build) for name, build in LOGIC.items()})
 UFUNC_METHODS["outer"] = _outer

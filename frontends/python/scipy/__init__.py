@@ -14,7 +14,7 @@ import numpy as np
 from tfc.frontends.python.context import ALTERNATIVES
 from tfc.frontends.python.dispatch import FUNCTIONS
 from tfc.frontends.python.numpy import fft
-from tfc.frontends.python.scipy import linalg
+from tfc.frontends.python.scipy import linalg, special
 
 COUNTERPARTS: dict[str, Callable[..., Any]] = {"numpy.fft.fftfreq": fft.fftfreq, "numpy.fft.rfftfreq": fft.rfftfreq}
 """By the public name of the function that each stands for, whose arguments it takes. SciPy is never imported."""
@@ -48,6 +48,8 @@ for _name in ("cho_factor", "cholesky", "solve_triangular"):
     stands_for(f"scipy.linalg.{_name}", getattr(linalg, f"checked_{_name}"), f"tfc.linalg.{_name}")
 for _name in ("det", "eigh", "eigvalsh", "inv", "norm", "pinv", "qr", "solve", "svd", "svdvals"):
     stands_for(f"scipy.linalg.{_name}", getattr(linalg, _name), f"np.linalg.{_name}")
+for _name in ("log_softmax", "logsumexp", "softmax"):
+    stands_for(f"scipy.special.{_name}", getattr(special, _name), f"tfc.special.{_name}")
 ALTERNATIVES |= {"scipy.linalg.lstsq": "np.linalg.lstsq", "scipy.linalg.lu": "tfc.linalg.lu_factor"}
 for _name in (function.__name__ for function in FUNCTIONS if function.__module__ == "numpy.fft"):
     stands_for(f"scipy.fft.{_name}", _fourier(_name), f"np.fft.{_name}")

@@ -28,10 +28,10 @@ def _incomplete_beta(a: Value, b: Value, x: Value) -> Value:
 
 
 FUNCTIONS: dict[str, tuple[int, Callable[..., Value]]] = {
-    "BesselI0": (1, lambda x: special.scaled_bessel(0, x) * tensor.exp(tensor.abs_(x))),
-    "BesselI0e": (1, lambda x: special.scaled_bessel(0, x)),
-    "BesselI1": (1, lambda x: special.scaled_bessel(1, x) * tensor.exp(tensor.abs_(x))),
-    "BesselI1e": (1, lambda x: special.scaled_bessel(1, x)),
+    "BesselI0": (1, lambda x: special.i0e(x) * tensor.exp(tensor.abs_(x))),
+    "BesselI0e": (1, special.i0e),
+    "BesselI1": (1, lambda x: special.i1e(x) * tensor.exp(tensor.abs_(x))),
+    "BesselI1e": (1, special.i1e),
     "Betainc": (3, _incomplete_beta),
     "Digamma": (1, special.digamma),
     "Erfinv": (1, special.inverse_erf),
