@@ -8,7 +8,7 @@ import click
 
 from tfc.cli import options
 from tfc.cli.terminal import print_json, print_table, progress
-from tfc.dialects.core import Error
+from tfc.dialects.core import CompileError, Error
 from tfc.driver.files import write_files
 from tfc.driver.loading import is_onnx
 from tfc.show.drawing import to_svg
@@ -33,6 +33,7 @@ def command(source: options.Source, output: Path | None, as_json: bool) -> None:
       tfc show saved_model/
       tfc show model.pb --outputs logits -o graph.svg
       tfc show graph.ir --grad loss -o passes.html
+      tfc show solver.py:relax --inputs 'u=f64[N]' -o passes.html
     """
     if output:
         _draw(source, output)
@@ -47,12 +48,17 @@ def _draw(source: options.Source, output: Path) -> None:
     if suffix not in (".svg", ".html"):
         raise click.UsageError(f"-o takes an .svg or .html file, found {output}")
     module = source.load_for_reading()
+    function, failure = module.entry(source.entry), None
     with progress(f"drawing {source.path}"):
         if suffix == ".html":
-            contents = to_html(module, source.entry, source.path.name).encode(errors="replace")
+            page, failure = to_html(module, source.entry, source.path.name)
+            contents = page.encode(errors="replace")
         else:
-            contents = to_svg(module.entry(source.entry))
+            contents = to_svg(function)
     write_files({output: contents})
+    if failure:
+        message = f"{failure.message}; {output} shows the passes up to there"
+        raise CompileError(message, failure.location, failure.notes) from failure
 
 
 def _tables(source: options.Source) -> dict[str, list[Row]]:

@@ -4,59 +4,84 @@ from __future__ import annotations
 
 import html
 import json
+import re
+from collections.abc import Sequence
+from difflib import SequenceMatcher
 from importlib import resources
-from typing import Any
+from pathlib import PurePath
+from string import Template
+from typing import Any, NamedTuple
 
 from tfc.dialects.core import Error, Location, Module
 from tfc.driver import pipeline
 from tfc.textir import print_lines
 
-_PAGE = """\
-<!DOCTYPE html>
-<html lang="en">
-<meta charset="utf-8">
-<title>{title}</title>
-<style>{style}</style>
-<header>
-  <h1>{title}</h1>
-  <nav id="stages"></nav>
-  <button id="fold">Fold regions</button>
-  <p id="error">{error}</p>
-</header>
-<main>
-  <section id="before"><h2></h2><div class="code"></div></section>
-  <section id="after"><h2></h2><div class="code"></div></section>
-</main>
-<footer><div id="sources" class="code"></div></footer>
-<script id="model" type="application/json">{model}</script>
-<script>{script}</script>
-</html>
-"""
+MAX_SOURCE_WIDTH = 200
+
+_NODE = re.compile(r' loc\("(?:[^"\\]|\\.)*"\)$')
+# The numbers that the printer gives to values and large constants, which shift whenever an earlier one comes or goes.
+_NUMBERING = re.compile(r"([%$])\d+\b|(%[\w.]+?)(?:_\d+)+\b")
 
 
-def to_html(module: Module, entry: str | None, title: str) -> str:
-    """If a pass fails, the page shows the stages before it, and the error."""
-    stages, error = [("input", module)], ""
-    try:
-        for stage in pipeline.stages(module, pipeline.NATIVE, entry):
-            stages.append(stage)
-    except Error as failure:
-        error = str(failure)
+class _Line(NamedTuple):
+    text: str
+    source: int | None
+    """The number of its op's location."""
+
+
+def to_html(module: Module, entry: str | None, title: str) -> tuple[str, Error | None]:
+    """The page, and the error if a pass fails. The page then shows the passes before that one, and the error."""
     places: dict[Location, int] = {}
-    described = [_describe(name, stage, places) for name, stage in stages]
-    sources = [{"place": str(place), "text": place.text[:200]} for place in places]
+    lines = _lines(module, places)
+    stages = [{"name": "input", "ops": _count_ops(module), "lines": lines, "changes": []}]
+    failure, message = None, ""
+    try:
+        for name, made in pipeline.stages(module, pipeline.NATIVE, entry):
+            before, lines = lines, lines if made.functions == module.functions else _lines(made, places)
+            stages.append({"name": name, "ops": _count_ops(made)} | _difference(before, lines))
+            module = made
+    except Error as error:
+        failure, message = error, f"Stopped at the pass '{pipeline.NATIVE[len(stages) - 1]}': {error}"
+    model = json.dumps({"stages": stages, "sources": list(map(_source, places))}, separators=(",", ":"))
+    page, style, script = (
+        resources.files(__package__).joinpath(f"page.{kind}").read_text(encoding="utf-8")
+        for kind in ("html", "css", "js")
+    )
     # With no "<" in it, the data cannot end its script element.
-    model = json.dumps({"stages": described, "sources": sources}, separators=(",", ":")).replace("<", "\\u003c")
-    assets = resources.files(__package__)
-    style, script = (assets.joinpath(name).read_text(encoding="utf-8") for name in ("page.css", "page.js"))
-    return _PAGE.format(title=html.escape(title), error=html.escape(error), style=style, script=script, model=model)
+    texts = {"title": html.escape(title), "error": html.escape(message), "model": model.replace("<", "\\u003c")}
+    return Template(page).substitute(texts, style=style, script=script), failure
 
 
-def _describe(name: str, module: Module, places: dict[Location, int]) -> dict[str, Any]:
-    """Each line goes with the number of its op's source in `places`, or with None."""
-    lines = [
-        (text, places.setdefault(op.location, len(places)) if op and str(op.location) else None)
+def _lines(module: Module, places: dict[Location, int]) -> list[_Line]:
+    return [
+        _Line(_NODE.sub("", text), places.setdefault(op.location, len(places)) if op and str(op.location) else None)
         for text, op in print_lines(module, data=False)
     ]
-    count = sum(1 for function in module.functions.values() for _ in function.body.walk())
-    return {"name": name, "ops": count, "lines": lines}
+
+
+def _count_ops(module: Module) -> int:
+    return sum(1 for function in module.functions.values() for _ in function.body.walk())
+
+
+def _difference(before: Sequence[_Line], after: Sequence[_Line]) -> dict[str, Any]:
+    """The new lines, unless they are the old ones. Each change is a range of old lines and the range that replaces it.
+
+    Indentation counts, so an op that leaves a loop has changed.
+    """
+    if before == after:
+        return {"changes": []}
+    old, new = ([(_NUMBERING.sub(r"\1\2", text), source) for text, source in lines] for lines in (before, after))
+    changes = [ranges for kind, *ranges in SequenceMatcher(None, old, new).get_opcodes() if kind != "equal"]
+    return {"lines": after, "changes": changes}
+
+
+def _source(place: Location) -> dict[str, Any]:
+    """Its name is short, since it follows each line that comes from it."""
+    line = f"{PurePath(place.file).name}:{place.line}" if place.line else ""
+    return {
+        "name": place.node or line or place.file,
+        "place": str(place),
+        "text": place.text.strip()[:MAX_SOURCE_WIDTH],
+        "file": place.file,
+        "line": place.line,
+    }

@@ -182,11 +182,11 @@ class _Elements:
             return self.padded(op, index, fill)
         if not is_elementwise(op):
             return self.read(op.operands[0], self.locate(op, index))
-        operands = []
-        for operand in op.operands:
-            own = zip(index[len(index) - operand.rank :], operand.shape)
-            operands.append(self.read(operand, tuple(0 if size == 1 else at for at, size in own)))
         with builder.at(op.location):
+            operands = []
+            for operand in op.operands:
+                own = zip(index[len(index) - operand.rank :], operand.shape)
+                operands.append(self.read(operand, tuple(0 if size == 1 else at for at, size in own)))
             return builder.emit(op.definition, operands, op.attrs)[0]
 
     def padded(self, op: Op, index: Shape, fill: Value) -> Value:
