@@ -48,7 +48,7 @@ def public_name(function: Callable[..., Any]) -> str:
 
 def unsupported(name: str) -> TraceError:
     return refuse(
-        f"{name} cannot be traced; write it with the functions that can, which docs/tracing.md lists, "
+        f"{name} cannot be traced; write it with the functions that docs/reference/numpy.md lists, "
         "or compute it outside the traced function and pass the result in"
     )
 

@@ -1,4 +1,4 @@
-"""Writes the list of NumPy's functions in docs/tracing.md from the dispatch tables."""
+"""Writes the list of NumPy's functions in docs/reference/numpy.md from the dispatch tables."""
 
 import textwrap
 from pathlib import Path
@@ -9,7 +9,7 @@ from tfc.frontends.python.dispatch import FUNCTIONS, UFUNCS, public_name
 from tfc.frontends.python.numpy.ufuncs import SCIPY_SPECIAL
 from tfc.frontends.python.tracer import Tracer
 
-PAGE = Path(__file__).parents[2] / "docs" / "tracing.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "numpy.md"
 MARKER = "<!-- tests/support/numpy_list.py writes what follows. -->\n"
 
 
@@ -24,7 +24,7 @@ def current_page():
         "Array methods and attributes": {name for name in dir(np.ndarray) if name in vars(Tracer) and name[0] != "_"},
     }
     sections = (
-        f"\n### {title}\n\n{textwrap.fill(', '.join(f'`{name}`' for name in sorted(names)), 120)}\n"
+        f"\n## {title}\n\n{textwrap.fill(', '.join(f'`{name}`' for name in sorted(names)), 120)}\n"
         for title, names in groups.items()
     )
     return PAGE.read_text(encoding="utf-8").partition(MARKER)[0] + MARKER + "".join(sections)

@@ -1,4 +1,4 @@
-"""The list of ops in docs/ir.md."""
+"""The list of ops in docs/reference/ops.md."""
 
 from itertools import groupby
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from tfc.dialects.core import REGISTRY
 from tfc.dialects.core.attributes import REQUIRED
 
-PAGE = Path(__file__).parents[2] / "docs" / "ir.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "ops.md"
 LAST_WRITTEN_LINE = "writes the rest of this page from the definitions.\n"
 
 
@@ -22,7 +22,7 @@ def current_page():
     ops = [op for _, op in sorted(REGISTRY.items())]
     lines = []
     for dialect, members in groupby(ops, lambda op: op.name.partition(".")[0]):
-        head = ["", f"### {dialect}", "", "| Op | Operands | Attributes | Gives |", "| --- | --- | --- | --- |"]
+        head = ["", f"## {dialect}", "", "| Op | Operands | Attributes | Gives |", "| --- | --- | --- | --- |"]
         lines += [*head, *map(_row, members)]
     written = PAGE.read_text(encoding="utf-8").partition(LAST_WRITTEN_LINE)[0]
     return written + LAST_WRITTEN_LINE + "\n".join(lines) + "\n"

@@ -1,15 +1,15 @@
-"""The table of ops in docs/tensorflow-ops.md."""
+"""The table of ops in docs/reference/tensorflow-ops.md."""
 
 from itertools import groupby
 from pathlib import Path
 
 from tfc.frontends.tensorflow.support import supported_ops
 
-PAGE = Path(__file__).parents[2] / "docs" / "tensorflow-ops.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "tensorflow-ops.md"
 HEAD = """# TensorFlow ops
 
 tfc imports these {count} ops. A node that has an attribute or an element type that tfc lacks is refused by name.
-[Importing](importing.md) says what to do about an op that is not here.
+[Importing](../importing.md#when-a-model-is-refused) says what to do about an op that is not here.
 
 `python tests/support/tensorflow_ops.py` writes this page from the code.
 

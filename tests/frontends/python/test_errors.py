@@ -42,7 +42,7 @@ MISTAKES = [
     (lambda x: np.arange(x.argmax()), "tfc.arange"),
     (lambda x: np.float32(x[0]), "astype"),
     (lambda x: len(x[x > 0]), r"use `x.shape\[0\]`"),
-    (lambda x: np.fft.fft(x), "np.fft.fft cannot be traced.*docs/tracing.md"),
+    (lambda x: np.fft.fft(x), "np.fft.fft cannot be traced.*docs/reference/numpy.md"),
     (lambda x: np.nextafter(x, 1), "np.nextafter cannot be traced"),
     (lambda x: np.add.reduceat(x, [0]), "np.add.reduceat cannot be traced"),
     (lambda x: np.add.at(x, 0, 1), r"x.at\[index\].add"),
