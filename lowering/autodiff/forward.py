@@ -128,6 +128,6 @@ def _term(op: Op, position: int, tangent: Value, is_masked: bool) -> Value:
     derivative = op.definition.partials[position]
     assert derivative
     factor = derivative(*op.operands, op.result)
-    # Where a factor of a product is not finite, neither is the product, so its tangent has nothing to save.
-    is_operand = any(factor is operand for operand in op.operands)
-    return times(tangent, factor, op.definition is tensor.scale or (is_masked and not is_operand))
+    # Where the slope of a product or a quotient is not finite, neither is its value, so there is nothing to save.
+    is_arithmetic = bool(op.definition.linear(op))
+    return times(tangent, factor, op.definition is tensor.scale or (is_masked and not is_arithmetic))
