@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfc import textir
-from tfc.backends.forking import no_fork
 from tfc.backends.numpy.executable import NumpyExecutable
 from tfc.backends.signature import Executable
 from tfc.dialects import core
 from tfc.dialects.core import ArgumentError, CompileError, LoadError, Module, suggest
 from tfc.dialects.core.diagnostics import kind_of
+from tfc.dialects.core.forking import no_fork
 from tfc.dialects.func import RANDOM_STATE
 from tfc.driver.files import read_bytes
 from tfc.driver.freezing import freeze_variables

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from lark import Token
 
-from tfc.dialects.core import Array, DType, ParseError, TensorType, bf16, bool_, suggest
-from tfc.dialects.core.types import number_kind
+from tfc.dialects.core import Array, DType, ParseError, TensorType, bool_, suggest
+from tfc.dialects.core.types import is_bfloat16, number_kind
 from tfc.textir.syntax import Compound, Expression, Source
 
 MAX_INLINE = 16
@@ -33,7 +33,7 @@ def _spell_scalar(scalar: Any) -> str:
         return f"{real}{'' if imag.startswith('-') else '+'}{imag}j"
     if number_kind(scalar.dtype) != "f":
         return str(scalar).lower()
-    shortest = f"{float(scalar):.4g}" if scalar.dtype == bf16.numpy else np.format_float_scientific(scalar)
+    shortest = f"{float(scalar):.4g}" if is_bfloat16(scalar.dtype) else np.format_float_scientific(scalar)
     # The shortest digits are read through an f64, and rounding twice can move them.
     for text in (repr(float(shortest)), repr(float(scalar))):
         if scalar.dtype.type(float(text)).tobytes() == scalar.tobytes():

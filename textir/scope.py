@@ -34,7 +34,7 @@ MAX_TERMS = 256
 MAX_DEGREE = 64
 
 _WORDS = {"true": True, "false": False, "inf": math.inf, "nan": math.nan}
-_NUMPY_NAMES = {dtype.numpy.name: name for name, dtype in DTYPES.items()} | {"i1": "bool", "float": "f32", "int": "i64"}
+_NUMPY_NAMES = {dtype.value: name for name, dtype in DTYPES.items()} | {"i1": "bool", "float": "f32", "int": "i64"}
 
 
 class Scope:

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 import llvmlite.binding as llvm
 
-from tfc.backends import forking
 from tfc.backends.llvm.features import CPUID_BITS, OPTIONS, host_features
-from tfc.dialects.core import CompileError, suggest
+from tfc.dialects.core import CompileError, forking, suggest
 
 # llvmlite lets one thread at a time into LLVM. A child must inherit neither its lock held nor LLVM half way through.
 forking.hold_during_fork(llvm.ffi.lib._lock._lock)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import threading
 from collections.abc import Sequence
 
-from tfc.backends.forking import after_fork
 from tfc.backends.numpy.interpreter import interpret
 from tfc.backends.signature import Signature
 from tfc.dialects.core import Array, Module
+from tfc.dialects.core.forking import after_fork
 from tfc.dialects.func import writes_variables
 
 

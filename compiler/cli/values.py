@@ -16,6 +16,7 @@ import click
 import numpy as np
 
 from tfc.dialects.core import ArgumentError, Array, bf16, type_of
+from tfc.dialects.core.types import is_bfloat16
 from tfc.driver.files import read_bytes, write_files
 
 ARRAY_SUFFIXES = (".npy", ".npz")
@@ -100,7 +101,7 @@ def describe(name: str, array: Array) -> str:
 
 def save(path: Path, arrays: Mapping[str, Array]) -> None:
     """These files have no name for bfloat16, so it is saved as float32."""
-    arrays = {name: x.astype(np.float32) if x.dtype == bf16.numpy else x for name, x in arrays.items()}
+    arrays = {name: x.astype(np.float32) if is_bfloat16(x.dtype) else x for name, x in arrays.items()}
     contents = io.BytesIO()
     if path.suffix.lower() == ".npy":
         np.save(contents, next(iter(arrays.values())))

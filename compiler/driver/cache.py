@@ -16,6 +16,7 @@ from pathlib import Path
 import llvmlite
 import numpy as np
 import platformdirs
+import xxhash
 
 from tfc import backends, dialects, lowering
 from tfc.dialects.core import Function, ListType, Module, Poly, Region, Symbol, TensorType, Value
@@ -118,7 +119,7 @@ class _Fingerprint:
                 return item.name
             case np.ndarray():
                 contents = np.ascontiguousarray(item).reshape(-1).view(np.uint8)
-                return item.dtype.str, item.shape, hashlib.sha256(contents.data).hexdigest()
+                return item.dtype.str, item.shape, xxhash.xxh3_128_hexdigest(contents.data)
         return item
 
     def number(self, value: Value | None) -> int:

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tfc import textir
-from tfc.backends.forking import no_fork
 from tfc.backends.numpy import interpret
 from tfc.dialects import func
 from tfc.dialects.core import ArgumentError, Array, Function, LoadError, Module, verify
 from tfc.dialects.core.diagnostics import kind_of
 from tfc.dialects.core.float_mode import in_default_float_mode
+from tfc.dialects.core.forking import no_fork
 from tfc.driver.files import OBJECTS, SHARED_LIBRARIES, STATIC_LIBRARIES, decode, missing, read_bytes
 from tfc.driver.pipeline import REFERENCE, run_passes
 from tfc.driver.selection import select

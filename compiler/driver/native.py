@@ -8,13 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tfc.backends.forking import no_fork
 from tfc.backends.llvm.host.executable import NativeExecutable
 from tfc.backends.llvm.target import Target, runnable_target
 from tfc.backends.signature import Executable, Signature
 from tfc.dialects import BUILT_IN
 from tfc.dialects.core import CompileError, LoadError, Location, Module, VerifyError
 from tfc.dialects.core.float_mode import in_default_float_mode
+from tfc.dialects.core.forking import no_fork
 from tfc.dialects.func import writes_variables
 from tfc.driver import cache, pipeline
 from tfc.driver.files import read_bytes

@@ -5,9 +5,9 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Sequence
 
-from tfc.backends.forking import after_fork
 from tfc.backends.signature import Executable, Signature
 from tfc.dialects.core import ArgumentError, Array, RunError
+from tfc.dialects.core.forking import after_fork
 from tfc.lowering.speculate import ASSUMPTION
 
 

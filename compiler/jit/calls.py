@@ -12,9 +12,9 @@ import numpy as np
 
 from tfc.backends.signature import Parameter
 from tfc.dialects import tensor
-from tfc.dialects.core import ArgumentError, Array, DType, TensorType, parse_type, suggest, type_of
+from tfc.dialects.core import ArgumentError, Array, DType, TensorType, bf16, parse_type, suggest, type_of
 from tfc.dialects.core.diagnostics import OWN_ARITHMETIC, has_own_arithmetic, kind_of
-from tfc.dialects.core.types import number_kind
+from tfc.dialects.core.types import is_bfloat16, number_kind
 from tfc.driver.arguments import as_array, convert
 from tfc.frontends.python import trees
 from tfc.frontends.python.context import here, user_operation
@@ -24,7 +24,11 @@ from tfc.frontends.python.tracer import Tracer
 
 Inputs: TypeAlias = Mapping[str, Any] | Sequence[Any]
 
-SUPPORTED = {each for dtype in DType for each in (dtype.numpy, dtype.numpy.newbyteorder())}
+_NUMPY_TYPES = {each for dtype in DType if dtype is not bf16 for each in (dtype.numpy, dtype.numpy.newbyteorder())}
+
+
+def is_supported(dtype: np.dtype[Any]) -> bool:
+    return dtype in _NUMPY_TYPES or is_bfloat16(dtype)
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Slot:
             ]
             arrays += converted
             return tuple([array.shape for array in converted])
-        if type(value) is np.ndarray and value.dtype in SUPPORTED:
+        if type(value) is np.ndarray and is_supported(value.dtype):
             arrays.append(value)
             return value.dtype, value.shape
         if type(value) is float:
@@ -73,7 +77,7 @@ class Slot:
             if has_own_arithmetic(leaf):
                 raise ArgumentError(f"the argument `{self.name}` has {kind_of(leaf)}, {OWN_ARITHMETIC}", here())
             array = leaf if type(leaf) is np.ndarray else as_array(leaf)
-            if array.dtype not in SUPPORTED:
+            if not is_supported(array.dtype):
                 found = f"elements of {array.dtype}" if hasattr(leaf, "dtype") else f"{leaf!r:.60}"
                 raise ArgumentError(
                     f"the argument `{self.name}` must hold numbers and arrays of them, but it has {found}; "

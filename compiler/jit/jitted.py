@@ -11,9 +11,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from tfc import api
-from tfc.backends.forking import after_fork
 from tfc.backends.signature import Parameter
 from tfc.dialects.core import Array, DType, Module, RunError, parse_type
+from tfc.dialects.core.forking import after_fork
 from tfc.driver.pipeline import run_passes
 from tfc.frontends.python import integers, trees
 from tfc.frontends.python.context import Trace, active

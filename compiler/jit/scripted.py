@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfc import api
-from tfc.backends.forking import no_fork
 from tfc.backends.signature import Parameter
 from tfc.dialects.core import ArgumentError, Array, DType, RunError, parse_type
 from tfc.dialects.core.diagnostics import OWN_ARITHMETIC, has_own_arithmetic, kind_of
+from tfc.dialects.core.forking import no_fork
 from tfc.driver.arguments import as_array, convert
 from tfc.frontends.python import integers, trees
 from tfc.frontends.python.context import Trace, active, current, here
 from tfc.frontends.python.functions import Traced, trace_function
 from tfc.frontends.python.tracer import Tracer
-from tfc.jit.calls import SUPPORTED, Form, Inputs, leaf_names, static_key
+from tfc.jit.calls import Form, Inputs, is_supported, leaf_names, static_key
 from tfc.jit.jitted import MAX_REMEMBERED, Jitted
 from tfc.jit.symbolic_sizes import Pattern, SizeSpecialiser
 from tfc.program import Program
@@ -208,7 +208,7 @@ class _Call:
             if has_own_arithmetic(leaf):
                 raise ArgumentError(f"the argument `{name}` has {kind_of(leaf)}, {OWN_ARITHMETIC}", here())
         array = leaf if isinstance(leaf, np.ndarray) else as_array(leaf)
-        if array.dtype not in SUPPORTED:
+        if not is_supported(array.dtype):
             raise ArgumentError(
                 f"the argument `{name}` must hold numbers, but it has elements of {array.dtype}", here()
             )

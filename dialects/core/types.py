@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import enum
+import functools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
 from tfc.dialects.core.diagnostics import ParseError, VerifyError, suggest
+from tfc.dialects.core.forking import no_fork
 from tfc.dialects.core.sizes import UNKNOWN, Shape, Size, Symbol, product
 
 Array: TypeAlias = npt.NDArray[Any]
@@ -20,17 +21,27 @@ Array: TypeAlias = npt.NDArray[Any]
 MAX_RANK = 16
 MAX_ELEMENTS = 2**56
 
-BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+
+def _ml_dtypes() -> Any:
+    """Importing it can take seconds, so only a program that has bfloat16 in it does."""
+    with no_fork:
+        import ml_dtypes
+
+    return ml_dtypes
+
+
+def is_bfloat16(dtype: np.dtype[Any]) -> bool:
+    return dtype.type.__name__ == "bfloat16"
 
 
 def number_kind(dtype: np.dtype[Any]) -> str:
     """NumPy's letter for the kind of a type, but "f" for bfloat16, which NumPy takes for raw bytes."""
-    return "f" if dtype == BFLOAT16 else dtype.kind
+    return "f" if is_bfloat16(dtype) else dtype.kind
 
 
 def float_limits(dtype: np.dtype[Any]) -> Any:
     """`np.finfo`, for bfloat16 too."""
-    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    return (_ml_dtypes() if is_bfloat16(np.dtype(dtype)) else np).finfo(dtype)
 
 
 class DType(enum.Enum):
@@ -51,16 +62,21 @@ class DType(enum.Enum):
     bf16 = "bfloat16"
 
     def __init__(self, numpy_name: str) -> None:
-        self.numpy: np.dtype[Any] = np.dtype(numpy_name)
-        self.bytes = self.numpy.itemsize
+        alike = np.dtype(numpy_name.replace("bfloat", "float"))
+        self.bytes = alike.itemsize
         self.bits = 8 * self.bytes
-        self.kind = number_kind(self.numpy)
+        self.kind = alike.kind
         self.is_float = self.kind == "f"
         self.is_half = self.is_float and self.bits == 16
         self.is_complex = self.kind == "c"
         self.is_inexact = self.kind in "fc"
         self.is_integer = self.kind in "iu"
         self.is_signed = self.kind == "i"
+
+    @functools.cached_property
+    def numpy(self) -> np.dtype[Any]:
+        found: np.dtype[Any] = np.dtype(_ml_dtypes().bfloat16 if self is bf16 else self.value)
+        return found
 
     @property
     def real(self) -> DType:

@@ -19,12 +19,12 @@ from tfc.dialects.core import (
     TensorType,
     Typing,
     Value,
-    bf16,
     bool_,
     lanewise,
     linear_in,
 )
 from tfc.dialects.core.attributes import INTS
+from tfc.dialects.core.types import is_bfloat16
 from tfc.dialects.tensor import arithmetic, indexing, layout
 
 UFUNCS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -48,7 +48,7 @@ def identity(combine: str, dtype: DType) -> Any:
 
 def reduce_array(combine: str, x: Array, axes: Sequence[int]) -> Array:
     """The reference sums floats in f64, so that its own rounding does not count against a backend."""
-    if x.dtype == bf16.numpy:
+    if is_bfloat16(x.dtype):
         return reduce_array(combine, x.astype(np.float32), axes).astype(x.dtype)
     if x.dtype.kind == "c" and combine == "add":
         parts = [reduce_array(combine, part, axes) for part in (x.real, x.imag)]

@@ -1,5 +1,8 @@
 """bf16 from Python, on the command line, and under `tfc check`."""
 
+import subprocess
+import sys
+
 import numpy as np
 from click.testing import CliRunner
 from ml_dtypes import bfloat16
@@ -63,3 +66,14 @@ def test_the_command_line(tmp_path, monkeypatch):
     run("run", "layer.ir", "x=x.npy", "--backend", "numpy", "-o", "out.npz")
     assert np.load("out.npz")["y"].tolist() == [[0.462890625, 1, float(bfloat16(-1e-30))]]
     assert "differs" not in run("check", "layer.ir", "--grad", "total", "--cpu", "native")
+
+
+def test_ml_dtypes_is_imported_only_when_a_program_needs_it():
+    script = """
+import sys, numpy, tfc, tfc.cli
+assert tfc.jit(lambda x: (x @ x).sum() + 0.5)(numpy.eye(2)) == 2.5 and "ml_dtypes" not in sys.modules
+source = "func @main(%x: bf16[N]) -> (y: bf16[N]) {\\n%y = tensor.add %x, %x\\nreturn %y\\n}"
+y = tfc.compile(tfc.parse(source))([1.5])
+assert y.dtype.name == "bfloat16" and y.tolist() == [3]
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

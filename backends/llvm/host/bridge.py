@@ -15,7 +15,6 @@ import sys
 from collections.abc import Sequence
 from ctypes import c_char_p, c_int, c_void_p, py_object
 
-from tfc.backends.forking import after_fork
 from tfc.backends.llvm.code import NULL, Int, Reg, Unit
 from tfc.backends.llvm.host.jit import Library
 from tfc.backends.llvm.object.assembly import compile_text
@@ -24,6 +23,7 @@ from tfc.backends.llvm.runtime.layout import WORD, Context, Field, Status, Tenso
 from tfc.backends.llvm.runtime.routine import Steps, i32, routine
 from tfc.backends.llvm.target import find_target
 from tfc.backends.signature import Parameter
+from tfc.dialects.core.forking import after_fork
 
 LEND_BYTES = 1 << 15
 """A result this large is handed to NumPy where it lies. A smaller one is quicker to copy."""

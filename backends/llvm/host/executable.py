@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tfc.backends.forking import after_fork
 from tfc.backends.llvm.host.bridge import bridge, frame
 from tfc.backends.llvm.host.jit import Library
 from tfc.backends.llvm.host.runtime import ROUTINES, runtime_objects
@@ -21,6 +20,7 @@ from tfc.backends.llvm.runtime.layout import WORD, Block, Status, Tensor
 from tfc.backends.llvm.target import why_not_here
 from tfc.backends.signature import Parameter
 from tfc.dialects.core import ArgumentError, Array, LoadError, RunError
+from tfc.dialects.core.forking import after_fork
 
 TENSOR_WORDS = Tensor.SIZE // WORD
 SPARE_BLOCKS = 1

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from tfc.dialects import scf, tensor
-from tfc.dialects.core import Value, bf16, bool_, i64
+from tfc.dialects.core import Value, bool_, i64
 from tfc.dialects.core.sizes import is_spelt
-from tfc.dialects.core.types import number_kind
+from tfc.dialects.core.types import is_bfloat16, number_kind
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import FUNCTIONS, UFUNCS, implements
 from tfc.frontends.python.numpy.complex_numbers import conjugate
@@ -92,7 +92,7 @@ def _summing(spec: str, x1: Any, x2: Any) -> Tracer:
 
 def _matmul_ufunc(ufunc: np.ufunc, x1: Any, x2: Any, dtype: Any = None) -> Tracer:
     """NumPy has no `@` in bfloat16, and takes float32's."""
-    return matmul(x1, x2, dtype=np.float32 if dtype is None and common_dtype(x1, x2) == bf16.numpy else dtype)
+    return matmul(x1, x2, dtype=np.float32 if dtype is None and is_bfloat16(common_dtype(x1, x2)) else dtype)
 
 
 UFUNCS["matmul"] = _matmul_ufunc

@@ -5,34 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import cramjam
-import numpy as np
+import google_crc32c
 
-from tfc.dialects.core import Array, LoadError
+from tfc.dialects.core import LoadError
 
 MAGIC = bytes.fromhex("57fb808b247547db")
 _FOOTER_BYTES = 48
 _SNAPPY = 1
 _MAX_COMPRESSION = 32
 _MAX_KEY_BYTES = 4096
-_POLYNOMIAL = 0x82F63B78
 
 
 def checksum(content: bytes) -> int:
-    """The masked CRC-32C. A CRC is linear, so neighbouring words fold together pairwise, a whole level at a time."""
-    advance = np.arange(256, dtype=np.uint32) << np.arange(0, 32, 8, dtype=np.uint32)[:, None]
-    for _ in range(32):
-        advance = (advance >> 1) ^ (advance & 1) * np.uint32(_POLYNOMIAL)
-
-    def apply(tables: Array, words: Array) -> Array:
-        parts = [table[(words >> shift).astype(np.uint8)] for table, shift in zip(tables, (0, 8, 16, 24))]
-        return np.asarray(parts[0] ^ parts[1] ^ parts[2] ^ parts[3])
-
-    # These four bytes take the register from 0 to the all-ones with which the CRC starts.
-    words, tables = np.frombuffer(bytes(-len(content) % 4) + bytes.fromhex("54641f64") + content, "<u4"), advance
-    while len(words) > 1:
-        words = np.pad(words, (len(words) % 2, 0))
-        words, tables = apply(tables, words[0::2]) ^ words[1::2], apply(tables, tables)
-    crc = int(apply(advance, words)[0]) ^ 0xFFFFFFFF
+    """The masked CRC-32C."""
+    crc: int = google_crc32c.value(content)
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
