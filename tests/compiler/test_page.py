@@ -156,7 +156,9 @@ def test_moved_ops_are_tinted_and_the_panes_are_aligned(visit):
     heights = "lines => lines.map(line => line.getBoundingClientRect().top)"
     for act in (lambda: None, lambda: press(page, "p"), lambda: page.click("#fold")):
         act()
-        left, right = (page.locator(f"{pane} .line:not(.changed)").evaluate_all(heights) for pane in ("#before", "#after"))
+        left, right = (
+            page.locator(f"{pane} .line:not(.changed)").evaluate_all(heights) for pane in ("#before", "#after")
+        )
         assert left == right and len(set(left)) > 5
 
 

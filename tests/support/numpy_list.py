@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tfc.frontends.python.dispatch import FUNCTIONS, UFUNCS, public_name
-from tfc.frontends.python.numpy.ufuncs import SCIPY_SPECIAL
+from tfc.frontends.python.scipy import special
 from tfc.frontends.python.tracer import Tracer
 
 PAGE = Path(__file__).parents[2] / "docs" / "reference" / "numpy.md"
@@ -19,8 +19,8 @@ def current_page():
         "Functions": {name[3:] for name in functions if name.startswith("np.") and name.count(".") == 1},
         "`np.linalg`": {name.removeprefix("np.linalg.") for name in functions if name.startswith("np.linalg.")},
         "`np.fft`": {name.removeprefix("np.fft.") for name in functions if name.startswith("np.fft.")},
-        "Ufuncs": UFUNCS.keys() - SCIPY_SPECIAL.keys(),
-        "`scipy.special`": SCIPY_SPECIAL.keys(),
+        "Ufuncs": UFUNCS.keys() - special.ELEMENTWISE.keys(),
+        "`scipy.special`": special.ELEMENTWISE.keys(),
         "Array methods and attributes": {name for name in dir(np.ndarray) if name in vars(Tracer) and name[0] != "_"},
     }
     sections = (

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import scipy.special
 from support import numpy_list
 from support.tracing import assert_same, counted
 
@@ -98,13 +97,6 @@ def test_a_ufunc_on_every_kind_of_number(ufunc):
             with pytest.raises(tfc.TraceError, match="does not take"):
                 tfc.trace(lambda *xs: ufunc(*xs), operands)
     assert_same(tfc.jit(lambda cases: list(itertools.starmap(ufunc, cases)), backend="numpy")(accepted), expected)
-
-
-@pytest.mark.parametrize("name", ufuncs.SCIPY_SPECIAL)
-def test_a_ufunc_of_scipy(name):
-    ufunc = getattr(scipy.special, name)
-    operands = [np.array([0, 0.2, 0.5, 0.9], np.float32)] * ufunc.nin
-    assert_same(tfc.jit(lambda *xs: ufunc(*xs), backend="numpy")(*operands), ufunc(*operands))
 
 
 def test_logarithms_are_exact_at_the_powers_of_their_base():
