@@ -40,6 +40,10 @@ PANEL_STRIPS = 4
 PANEL_DEPTH = 512
 """How many products a tile sums before it goes back to memory. A packed panel this deep stays in the L2 cache."""
 
+MIN_WIDE_COLUMNS = 960
+WIDE_PANELS = {"avx512": 4, "avx2": 2, "sse2": 2, "neon": 2}
+"""An unpacked operand with so many columns has panels that are this much wider, so that the left one is read less."""
+
 PACKING_COST = 4
 SMALL_OPERAND = 32_768
 """A right operand with no more elements than this is cheap enough to pack again for each block of rows."""

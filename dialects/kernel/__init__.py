@@ -5,7 +5,7 @@ Tiles and vectors are the backend's business.
 """
 
 from tfc.dialects.kernel.buffers import allocate, is_in_memory, release, share, unique
-from tfc.dialects.kernel.groups import Halo, group, is_kernel, launches, maker, members, written_over
+from tfc.dialects.kernel.groups import Halo, group, inherited, is_kernel, launches, maker, members, written_over
 from tfc.dialects.kernel.nest import Axis, Nest, Store, offset_of
 from tfc.dialects.kernel.ops import (
     DOT,
@@ -41,6 +41,7 @@ __all__ = [
     "allocate",
     "epilogue_of",
     "group",
+    "inherited",
     "is_in_memory",
     "is_kernel",
     "launches",

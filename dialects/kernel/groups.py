@@ -62,6 +62,11 @@ def written_over(op: Op) -> Value | None:
     return op.operands[0] if op.operands and op.definition in (update, product) else None
 
 
+def inherited(op: Op) -> dict[Value, Value]:
+    """For each result of a kernel that is to lie in an operand's memory, that operand."""
+    return {op.results[position]: operand for position, operand in zip(op.attrs.get("reuses", (0,)), op.operands)}
+
+
 def cover(extents: Shape, rows: Size) -> tuple[int, Size] | None:
     """The fewest leading axes that hold a whole number of points for each row, and that number."""
     for count, points in enumerate(accumulate(extents, mul, initial=1)):
@@ -229,7 +234,15 @@ def _verify_rows(group: Op, module: Module, depth: int) -> None:
             )
         made.discard(body.ops[0].result)
     for position, op in list(enumerate(body.ops, 1))[bool(halo) :]:
-        if any(users[value] > 1 or [*loads_of(op, [value])] for value in made.intersection(op.operands)):
+        later = (
+            {*body.results, *(value for other in body.ops[position:] for value in other.inputs)}
+            if op.operands
+            else set()
+        )
+        if any(
+            value in later or (written_over(op) and [*loads_of(op, [value])])
+            for value in made.intersection(op.operands)
+        ):
             raise VerifyError(f"kernel {position} writes over a tensor of the group that is still needed")
         if not can_follow(op, made, rows):
             raise VerifyError(f"kernel {position} cannot be cut into {rows} rows that each read only their own")

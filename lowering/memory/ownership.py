@@ -76,10 +76,12 @@ class _Owner(Rewriter):
         if loop := scf.Loop.of(op):
             self.given[loop.body] = loop.carries
         taken = set[Value]()
-        for user in kernel.members(op) or [op]:
+        whole = set(op.regions[0].results if op.definition is kernel.group else op.results)
+        for user in reversed(kernel.members(op) or [op]):
             if kernel.is_kernel(user):
                 self.borrowing.update(op.regions, user.regions)
-            operands = self.donors(user, op) if user.definition is kernel.make else user.operands
+            operands = self.donors(user, op, whole) if user.definition is kernel.make else user.operands
+            whole.update(operands)
             if user.definition.consumes:
                 self.consumed[user] = [
                     each if each.region in op.regions else self.reference(user, each) for each in operands
@@ -87,29 +89,29 @@ class _Owner(Rewriter):
                 taken.update(each for each in operands if takes(user, each))
         return taken
 
-    def donors(self, make: Op, launched: Op) -> list[Value]:
-        """Tensors that die here and whose memory a result can take, since each point overwrites just what it read."""
+    def donors(self, make: Op, launched: Op, whole: set[Value]) -> list[Value]:
+        """Tensors that die here and whose memory a result can take, since each point overwrites just what it read.
+
+        Only a result that is `whole` takes any. In a group, its donor is then whole too, and is made where it will be.
+        """
         (body,), found = make.regions, dict[Value, int]()
         own_offset = flat_index(tuple(map(as_size, body.arguments)), make.attrs["extents"])
         loads = [op for op in body.ops if op.definition in kernel.LOADS]
         unfit = {op.operands[0] for op in loads if op.definition is not kernel.load or op.attrs["at"] != own_offset}
-        dying = [
-            value
-            for value in dict.fromkeys(op.operands[0] for op in loads)
-            if value not in unfit
-            and value.region not in launched.regions
-            and is_counted(value)
-            and self.uniqueness.takes(make, value)
-        ]
+
+        def is_free(value: Value) -> bool:
+            # An update in the group may be running in a variable's own memory.
+            is_updated = value.region in launched.regions and value.op and kernel.written_over(value.op)
+            return value not in unfit and not is_updated and is_counted(value) and self.uniqueness.takes(make, value)
+
+        dying = list(filter(is_free, dict.fromkeys(op.operands[0] for op in loads)))
         for position, (result, how) in enumerate(zip(make.results, make.attrs["combine"])):
-            is_whole = launched is make or result in launched.regions[0].results
-            for value in dying if how == "set" and is_whole and result.rank else ():
-                if value not in found and (value.dtype, value.type.leaf.count) == (
-                    result.dtype,
-                    result.type.leaf.count,
-                ):
-                    found[value] = position
-                    break
+            alike = (
+                each for each in dying if each.dtype is result.dtype and each.type.leaf.count == result.type.leaf.count
+            )
+            if how == "set" and result.rank and result in whole and (donor := next(alike, None)):
+                dying.remove(donor)
+                found[donor] = position
         self.reuses[make] = list(found.values())
         return list(found)
 

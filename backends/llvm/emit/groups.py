@@ -45,13 +45,12 @@ def _build(unit: Unit, op: Op, rows: Size | None) -> Kernel:
 def _place(scope: Scope, op: Op, results: Sequence[Value], targets: Targets) -> list[Reg]:
     """Gives memory to these results of a kernel. Returns the blocks to release once it has run."""
     scope.op, garbage = op, []
-    donors = {op.results[position]: donor for position, donor in zip(op.attrs.get("reuses", ()), op.operands)}
     for result in results:
-        if result in donors:
-            scope.held[result], left_over = scope.recycle(scope.held[donors[result]], scope.byte_count(result))
-            garbage.append(left_over)
-        elif kernel.written_over(op):
+        if kernel.written_over(op):
             scope.held[result] = targets.get(op, scope.target_of)(op)
+        elif donor := kernel.inherited(op).get(result):
+            scope.held[result], left_over = scope.recycle(scope.held[donor], scope.byte_count(result))
+            garbage.append(left_over)
         else:
             scope.held[result] = scope.allocate(scope.byte_count(result))
     return garbage
@@ -66,7 +65,7 @@ def _launch_group(scope: Scope, group: Op, targets: Targets) -> list[Reg]:
         value: None
         for value in first_versions.values()
         if value in yielded
-        or (value.op and kernel.written_over(value.op))
+        or (value.op and value in kernel.inherited(value.op))
         or (not halo and launches.is_light(scope, calls))
     }
     garbage = [owner for op in body.ops for owner in _place(scope, op, [r for r in op.results if r in whole], targets)]
@@ -91,8 +90,7 @@ def _first_versions(kernels: Sequence[Op]) -> dict[Value, Value]:
     """For each result, the first of the group's in the same memory."""
     found: dict[Value, Value] = {}
     for op in kernels:
-        target = kernel.written_over(op)
-        found |= {result: found.get(target or result, result) for result in op.results}
+        found |= {result: found.get(kernel.inherited(op).get(result, result), result) for result in op.results}
     return found
 
 

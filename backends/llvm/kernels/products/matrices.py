@@ -44,6 +44,9 @@ class _Multiplier:
             > tuning.CACHED_OPERAND_BYTES
         )
 
+        is_wide = not self.is_packed and typical(product.column.extent) >= tuning.MIN_WIDE_COLUMNS
+        self.width = self.tile.panel_width * (tuning.WIDE_PANELS[unit.target.isa.name] if is_wide else 1)
+
         self.taps = product.summed[:-1] if product.left.is_padded else []
         """The summed axes along which a row's address is listed, as it may be that of padding."""
         self.blocked = self.taps or product.summed[:1]
@@ -69,11 +72,11 @@ class _Multiplier:
         self.is_chunked = bool(self.is_listed or self.epilogue.nest)
         self.tallest = code.min(self.chunk * 3 // 2, code.sub(frame.end_row, frame.first_row))
         self.list_stride = code.add(self.tallest, parts.LISTED_AT_ONCE)
-        self.columns = frame.share(0, frame.size(product.column.extent), self.tile.panel_width)
+        self.columns = frame.share(0, frame.size(product.column.extent), self.width)
 
     def build(self) -> Kernel:
         product, frame, code, tile = self.product, self.frame, self.code, self.tile
-        line_bytes = -(-tile.panel_width // tile.strip) * tuning.STRIP_BYTES
+        line_bytes = -(-self.width // tile.strip) * tuning.STRIP_BYTES
         zero_bytes = frame.size(product.summed[-1].extent * self.dtype.bytes) if product.left.is_padded else 0
         scratch = parts.Scratch(
             frame,
@@ -105,7 +108,7 @@ class _Multiplier:
             points,
             1 / min(typical(product.column.extent), tile.lanes),
             product.column.extent,
-            tile.panel_width,
+            self.width,
             grain=1 if not product.rows else tuning.STREAMED_GRAIN if is_streamed else tuning.TILED_GRAIN,
             least=1 if not product.rows else tuning.MIN_STREAMED_ROWS if is_streamed else tuning.MIN_TILED_ROWS,
             repacked=0 if self.is_packed else product.depth * product.column.extent,
@@ -182,7 +185,7 @@ class _Multiplier:
 
     def one_chunk(self, matrix: Int, top: Int, count: Int) -> None:
         """A packed operand is swept to and fro, so that each sweep starts with the panels that are still cached."""
-        product, frame, code, width = self.product, self.frame, self.code, self.tile.panel_width
+        product, frame, code, width = self.product, self.frame, self.code, self.width
         (start, stop), backwards = self.columns, literal("i1", 0)
         if self.is_listed:
             self.list_rows(top, count)
@@ -217,7 +220,7 @@ class _Multiplier:
         """Where the sums of this chunk and panel go, and their row stride."""
         product, frame = self.product, self.frame
         if self.epilogue.holder is None:
-            return self.own_sums, self.tile.panel_width
+            return self.own_sums, self.width
         offset = frame.size(product.nest.stores[0].offset)
         stride = frame.size(_count([*product.inner, product.column]))
         return self.code.offset(frame.data(self.epilogue.holder), self.tile.element, offset), stride
@@ -341,4 +344,5 @@ class _Multiplier:
             parts.address_of(frame, right), tile.stored, code.mul(code.mul(step, self.inner), row_stride)
         )
         in_place = code.binary("and", code.binary("or", is_short, is_narrow), is_whole)
+        in_place = code.binary("and", in_place, code.compare("ne", row_stride, 0))
         return Panel(*code.choose(in_place, lambda: [start, row_stride, word(tile.strip), start], packed))

@@ -39,6 +39,11 @@ class Scratch:
             self.frame.code.call("void", "@rt.free", self.frame.worker, self.block)
 
 
+def lanes_for(columns: Size, most: int) -> int:
+    """Narrow vectors serve few columns better than a mask does."""
+    return min(most, 1 << max(columns - 1, 1).bit_length()) if isinstance(columns, int) else most
+
+
 def clear(frame: Frame, start: Reg, size: Int) -> None:
     if size != 0:
         frame.code.external("void", "llvm.memset.p0.i64", start, literal("i8", 0), size, literal("i1", 0))
@@ -143,5 +148,5 @@ class Epilogue:
             frame.runs([*outer, last], first_row, code.add(first_row, rows), one_run)
 
         body.enter(None, nest.indices)
-        lanes = code.unit.target.isa.vector_bytes // max(self.dtype.bytes, nest.widest)
+        lanes = lanes_for(column.extent, code.unit.target.isa.vector_bytes // max(self.dtype.bytes, nest.widest))
         body.loop(first_column, code.add(first_column, columns), lanes, column.extent, one_vector)

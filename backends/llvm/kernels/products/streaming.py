@@ -24,7 +24,7 @@ def applies(code: Code, rows: Int, columns: Int, elements: Int) -> Reg:
 
 def routine(unit: Unit, tile: Tile) -> Reg:
     """`stream(left, row stride, step, right, row stride, sums, row stride, rows, columns, depth, adds)`."""
-    name = f"@stream.{tile.element}"
+    name = f"@stream.{tile.element}.{tile.lanes}"
     if name in unit.definitions:
         return Reg("ptr", name)
     code, element, width = Code(unit), tile.element, 2 * tuning.STREAMED_COLUMNS

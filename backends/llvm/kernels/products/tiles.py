@@ -14,9 +14,11 @@ from typing import NamedTuple
 from tfc.backends.llvm.code import Code, Int, Reg, Unit, vector, word
 from tfc.backends.llvm.emit.elementwise import emit_elementwise, from_memory, memory_type, multiply_add, register_type
 from tfc.backends.llvm.kernels import access
+from tfc.backends.llvm.kernels.products import parts
 from tfc.backends.llvm.target import InstructionSet
 from tfc.dialects import tensor
 from tfc.dialects.core import DType, i16
+from tfc.dialects.core.sizes import typical
 from tfc.dialects.kernel import Product
 from tfc.lowering import tuning
 
@@ -30,6 +32,13 @@ MULTIPLY_PAIRS = {
 
 def _widen(code: Code, stored: Reg, source: DType, target: DType) -> Reg:
     return emit_elementwise(code, tensor.cast, [from_memory(code, stored, source)], source, target)
+
+
+def _vectors(isa: InstructionSet, needed: int, lanes: int, strip: int) -> int:
+    """The width of tile that covers so many vectors soonest. Tiles side by side must line up with the strips."""
+    widths = tuning.TILE_ROWS[isa.name]
+    fits = [each for each in widths if each >= needed or each * lanes % strip == 0 or strip % (each * lanes) == 0]
+    return min(fits, key=lambda vectors: -(-needed // vectors) * (vectors + tuning.TILE_OVERHEAD))
 
 
 @dataclass(frozen=True)
@@ -47,31 +56,37 @@ class Tile:
     is_paired: bool
     """Whether each step takes two of the panel's rows, which are interleaved."""
 
+    row_vectors: int
+    """A tile of one row has too few sums to hide their latency, unless it is this wide."""
+
     @staticmethod
     def choose(isa: InstructionSet, product: Product) -> Tile:
-        """Of the widths that waste the fewest vectors, the one that does most for each load."""
         dtype, columns, right = product.op.attrs["accumulator"], product.column.extent, product.right
-        heights, lanes, strip = (
-            tuning.TILE_ROWS[isa.name],
-            isa.vector_bytes // dtype.bytes,
-            tuning.STRIP_BYTES // dtype.bytes,
+        lanes, strip = isa.vector_bytes // dtype.bytes, tuning.STRIP_BYTES // dtype.bytes
+        lanes = lanes if product.is_paired else parts.lanes_for(columns, lanes)
+        vectors = (
+            _vectors(isa, -(-columns // lanes), lanes, strip)
+            if isinstance(columns, int)
+            else tuning.USUAL_TILE_VECTORS[isa.name]
         )
-        vectors = tuning.USUAL_TILE_VECTORS[isa.name]
-        if isinstance(columns, int):
-            needed = max(-(-columns // lanes), 1)
-
-            def cost(vectors: int) -> float:
-                return -(-needed // vectors) * (vectors + tuning.TILE_OVERHEAD)
-
-            fits = [
-                each for each in heights if each >= needed or each * lanes % strip == 0 or strip % (each * lanes) == 0
-            ]
-            vectors = min(fits, key=cost)
+        rows = tuning.TILE_ROWS[isa.name][vectors]
+        if dtype.is_integer and (rows + 1) * vectors + 2 > isa.registers:
+            rows -= 1  # Integers are multiplied into a register of their own before they are added.
         is_masked = not isinstance(columns, int) or columns % (lanes * vectors) > 0
         types = product.left.tensor.dtype, right.tensor.dtype if right.is_direct else dtype, dtype
-        # Integers are multiplied into a register of their own before they are added.
-        rows = heights[vectors] - (dtype.is_integer and (heights[vectors] + 1) * vectors + 2 > isa.registers)
-        return Tile(register_type(dtype), lanes, strip, vectors, rows, is_masked, types, product.is_paired)
+        wide = tuning.PANEL_STRIPS * strip // lanes
+        is_widened = vectors < tuning.MIN_TILE_SUMS and wide % vectors == 0 and typical(columns) >= wide * lanes
+        return Tile(
+            register_type(dtype),
+            lanes,
+            strip,
+            vectors,
+            rows,
+            is_masked,
+            types,
+            product.is_paired,
+            wide if is_widened else vectors,
+        )
 
     @property
     def stored(self) -> str:
@@ -134,7 +149,8 @@ def sweep(
 ) -> None:
     """Writes `rows` by `columns` sums. With `adds` they are added to what is there; without it that is never read."""
     variant = f"{'.masked' * tile.is_masked}{'.paired' * tile.is_paired}{'.listed' * left.is_listed}"
-    name = f"@sweep.{'.'.join(map(str, tile.types))}.{tile.rows}x{tile.vectors}.{len(left.loops)}{variant}"
+    shape = f"{tile.rows}x{tile.vectors}x{tile.lanes}.{tile.row_vectors}"
+    name = f"@sweep.{'.'.join(map(str, tile.types))}.{shape}.{len(left.loops)}{variant}"
     if name not in code.unit.definitions:
         code.unit.add(_Sweep(code.unit, tile, len(left.loops), left.is_listed).define(), name, "noinline")
     loops = [size for loop in left.loops for size in loop]
@@ -162,15 +178,11 @@ class _Sweep:
     def tiles(self, height: int, first: Reg) -> Reg:
         """Covers as many rows as it can with tiles of this height, and gives the next row."""
         code, tile = self.code, self.tile
-        # A tile of one row has too few sums to hide their latency, unless it is wider.
-        wide = tuning.PANEL_STRIPS * tile.strip // tile.lanes
-        is_widened = (
-            height == 1 and wide > tile.vectors and wide % tile.vectors == 0 and tile.vectors < tuning.MIN_TILE_SUMS
-        )
+        wide = tile.row_vectors if height == 1 else tile.vectors
 
         def across(top: Reg) -> list[Reg]:
             start: Int = 0
-            if is_widened:
+            if wide > tile.vectors:
                 start = code.sub(self.columns, code.rem(self.columns, wide * tile.lanes))
                 code.loop(0, start, lambda column: self.one_tile(1, wide, False, top, column), step=wide * tile.lanes)
             code.loop(
@@ -239,7 +251,7 @@ class _Sweep:
         return code.select(code.binary("and", is_wanted, code.compare("eq", column, 0)), word(distance), 0)
 
     def sum_up(self, height: int, vectors: int, is_masked: bool, top: Reg, column: Reg) -> list[Reg]:
-        code, tile, left = self.code, self.tile, self.left
+        code, tile, left, element = self.code, self.tile, self.left, memory_type(self.tile.types[0])
         first, offsets = self.right_vectors(vectors, is_masked, column)
         ahead = self.distance_ahead(first, top, column) if height == tile.rows else None
 
@@ -256,22 +268,32 @@ class _Sweep:
                     totals[number] = tile.multiply_add(code, spread, factor, totals[number])
             return [code.offset(row, tile.stored, code.mul(self.panel.row_stride, 1 + tile.is_paired)), *totals]
 
+        def innermost(sources: Sequence[Reg], start: Int, carried: Sequence[Reg]) -> Sequence[Reg]:
+            """It counts by the panel's address, since it has hardly an instruction to spare."""
+            (extent, stride), (row, *_) = left.loops[-1], carried
+            end = code.offset(row, tile.stored, code.mul(extent, self.panel.row_stride))
+            # Frozen, the rows' addresses stay in registers. LLVM would otherwise step or derive each of them.
+            frozen = [code.op("ptr", f"freeze {code.offset(source, element, start)}") for source in sources]
+
+            def trip(at: Reg, *inner: Reg) -> list[Reg]:
+                return [word(code.add(at, code.mul(stride, 1 + tile.is_paired))), *one_step(frozen, at, *inner)]
+
+            return code.repeat([word(0), *carried], lambda at, row, *_: code.compare("ne", row, end), trip)[1:]
+
         def sum_over(level: int, sources: Sequence[Reg], start: Int, carried: Sequence[Reg]) -> Sequence[Reg]:
-            if level == len(left.loops):
-                return one_step(sources, start, *carried)
+            if level == len(left.loops) - 1:
+                return innermost(sources, start, carried)
             extent, stride = left.loops[level]
 
             def trip(index: Reg, *inner: Reg) -> Sequence[Reg]:
                 if level or not left.is_listed:
                     return sum_over(level + 1, sources, code.add(start, code.mul(index, stride)), inner)
                 listed = code.offset(left.start, "ptr", code.add(code.mul(index, stride), top))
-                return sum_over(
-                    1, [code.load("ptr", code.offset(listed, "ptr", at)) for at in range(height)], left.step, inner
-                )
+                rows = [code.load("ptr", code.offset(listed, "ptr", at)) for at in range(height)]
+                return sum_over(1, rows, left.step, inner)
 
-            return code.loop(0, extent, trip, carried, step=1 + (tile.is_paired and level == len(left.loops) - 1))
+            return code.loop(0, extent, trip, carried)
 
-        # Frozen, the rows' addresses stay in registers. LLVM would otherwise derive each from the first in every trip.
         rows = [] if left.is_listed else [code.mul(code.add(top, at), left.step) for at in range(height)]
-        sources = [code.op("ptr", f"freeze {code.offset(left.start, memory_type(tile.types[0]), row)}") for row in rows]
+        sources = [code.offset(left.start, element, row) for row in rows]
         return [*sum_over(0, sources, 0, [first, *[Reg(tile.type, "zeroinitializer")] * (height * vectors)])[1:]]
