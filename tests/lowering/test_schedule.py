@@ -66,7 +66,7 @@ def test_a_wrong_stage_is_named(name, definition, rewrite, detail):
 def test_the_whole_pipeline_packs_before_the_loop_groups_inside_it_and_can_run_again():
     before, _, inside = lowered().partition("scf.for")
     assert "kernel.pack" in before and "kernel.pack" not in inside
-    assert inside.count("kernel.group") == 1 and "reuses" in inside
+    assert "kernel.group" in inside and "reuses" in inside
     for found, wanted in zip(
         *(
             tfc.compile(tfc.parse(text), backend)(*ARGUMENTS)

@@ -17,7 +17,7 @@ BOUNDS = {
     tensor.sigmoid: (4, 3),
     tensor.tanh: (3.5, 3.5),
     tensor.erf: (2.5, 2),
-    tensor.erfc: (7, 7),
+    tensor.erfc: (6.5, 4.5),
     tensor.log: (1.5, 2),
     tensor.log1p: (2, 2),
     tensor.sin: (2, 2.5),

@@ -109,10 +109,10 @@ FITS = {
         {SINGLE: (0, 3, 8), DOUBLE: (0, 5, 21)},
     ),
     "ERFC": (
-        "erfc(x) = exp(-x²) t (1 + s P(s)), for t = 2 / (x + 2) and s = x t",
-        lambda s: (erfc_factor(s) - 1) / s,
-        lambda s: s / erfc_factor(s),
-        {SINGLE: (0, 1.68, 9), DOUBLE: (0, 1.87, 24)},
+        "erfc(x) = exp(-x²) t (1 + s P(s - 1)), for t = 2 / (x + 2) and s = x t",
+        lambda u: (erfc_factor(u + 1) - 1) / (u + 1),
+        lambda u: (u + 1) / erfc_factor(u + 1),
+        {SINGLE: (-1, 0.68, 9), DOUBLE: (-1, 0.87, 24)},
     ),
 }
 

@@ -82,6 +82,7 @@ def erfc(x: Real) -> Real:
         upper = size.from_bits(x.code.binary("and", size.bits(), -1 << x.format.fraction_bits // 2 + 1))
         r = (n * -head - upper * upper) - (size - upper) * (size + upper)
     falling = 2 / (size + 2)
-    smooth = (size * falling).polynomial([1, *ERFC[x.reg.element]]) * falling
+    rising = size * falling
+    smooth = (rising - 1).polynomial(ERFC[x.reg.element]).times_plus(rising, 1) * falling
     upper_tail = times_power_of_two(n.times_plus(-tail, r).polynomial([1, *EXP[x.reg.element]]) * smooth, n)
     return upper_tail.unless(x < 0, 2 - upper_tail)
