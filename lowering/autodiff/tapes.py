@@ -37,7 +37,7 @@ from tfc.lowering.autodiff.rewinding import Rewinding
 from tfc.lowering.liveness import reach
 from tfc.lowering.loops.analysis import is_outside, later_versions
 from tfc.lowering.raising.planning import is_math
-from tfc.lowering.scalar.registers import MAX_ELEMENTS, is_scalar_loop
+from tfc.lowering.scalar.registers import MAX_ELEMENTS, is_scalar_loop, is_small
 
 MAX_RECOMPUTED_COST = 5
 # A slice is read again from its taped source, with no copy, if that is at most this many times as large.
@@ -116,7 +116,7 @@ class Tapes:
         if loop := scf.Loop.of(op):
             self._level.update(dict.fromkeys(loop.body.arguments, loop.body.depth))
             self.slots[loop.body] = Value(TensorType(i64), loop.body)
-            self._plan(op, loop.body, loop.body, self.may_flatten and is_scalar_loop(loop))
+            self._plan(op, loop.body, loop.body, self.may_flatten and (is_scalar_loop(loop) or _writes_elements(loop)))
             if op.definition is scf.while_op:
                 self.trips[op] = Value(TensorType(i64), op.results[0].region)
         elif scf.is_branch(op):
@@ -194,6 +194,11 @@ class Tapes:
         if isinstance(definition, tensor.Elementwise):
             return definition.cost > MAX_RECOMPUTED_COST and bool(op.result.rank) and self._reads_bulk(op)
         return definition is not tensor.concat
+
+
+def _writes_elements(loop: scf.Loop) -> bool:
+    writes = (op for op in loop.body.ops if op.definition is tensor.update and not is_small(op.result))
+    return any(op.operands[1].type.leaf.count == 1 for op in writes)
 
 
 def _fits_a_row(type: Type) -> bool:

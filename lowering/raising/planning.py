@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tfc.dialects import scf, tensor
-from tfc.dialects.core import Function, Op, Region, Size, Value, as_size, product
+from tfc.dialects.core import Function, Op, Region, Shape, Size, Value, as_size, product
 from tfc.dialects.core.sizes import typical
 from tfc.lowering.batching.variation import Variation
 from tfc.lowering.loops.analysis import index_of, is_outside, loops_in
@@ -109,13 +109,21 @@ def _is_summed(write: Op, plan: Plan) -> bool:
     return is_still and write.attrs["combine"] != "set"
 
 
-def moving_axes(op: Op, loop: scf.Loop) -> dict[int, Size] | None:
-    """The step along each axis where a slice or an update moves, if all are fixed, and a slice can take them all."""
-    part = op.operands[1] if op.definition.writes else op.result
+def moving_axes(op: Op, loop: scf.Loop) -> dict[int, int] | None:
+    """The step along each axis where a slice or an update moves, if a slice or a window can take all its trips."""
+    part, own_steps = _part(op), op.attrs["steps"] or [1] * op.result.rank
     steps = {axis: step for axis, start in enumerate(op.attrs["starts"]) if (step := step_of(start, loop)) != 0}
-    if not all(isinstance(step, int) and abs(step) < 2**16 and part.shape[axis] == 1 for axis, step in steps.items()):
-        return None
-    return {axis: step for axis, step in steps.items() if step is not None}
+    fixed = {axis: step for axis, step in steps.items() if isinstance(step, int) and abs(step) < 2**16}
+    slides = (
+        not op.definition.writes and min(step, own_steps[axis]) > 0
+        for axis, step in fixed.items()
+        if part.shape[axis] != 1
+    )
+    return fixed if fixed == steps and all(slides) else None
+
+
+def _part(op: Op) -> Value:
+    return op.operands[1] if op.definition.writes else op.result
 
 
 def _sweeps(plan: Plan) -> Iterator[Op]:
@@ -128,15 +136,19 @@ def _sweeps(plan: Plan) -> Iterator[Op]:
 def _is_modest(plan: Plan) -> bool:
     """Whether each value, stacked for all trips, is within a small factor of a tensor that the loop goes through."""
 
-    def extent(value: Value) -> tuple[Counter[Size], int]:
-        known = [size for size in value.shape if isinstance(size, int)]
-        return Counter(size for size in value.shape if not isinstance(size, int)), typical(product(known))
+    def extent(shape: Shape) -> tuple[Counter[Size], int]:
+        known = [size for size in shape if isinstance(size, int)]
+        return Counter(size for size in shape if not isinstance(size, int)), typical(product(known))
 
-    def is_within(value: Value, part: Value) -> bool:
-        (sizes, count), (room, factor) = extent(value), extent(part)
+    def is_within(value: Value, part: Shape) -> bool:
+        (sizes, count), (room, factor) = extent(value.shape), extent(part)
         return sizes <= room and count <= factor * MAX_ELEMENTS
 
-    parts = [op.operands[1] if op.definition.writes else op.result for op in _sweeps(plan)]
+    # Parts that overlap from trip to trip count only for what is new in each.
+    parts = [
+        tuple(size for size, start in zip(_part(op).shape, op.attrs["starts"]) if not step_of(start, plan.loop))
+        for op in _sweeps(plan)
+    ]
     ops = list(plan.loop.body.walk())
     products = {op.operands[0] for op in ops if as_product(op, plan.variation)}
     made = (value for op in ops if not is_view(op) for value in op.results if value in plan.variation.varying)
@@ -192,11 +204,19 @@ def _gains(plan: Plan, is_differentiated: bool) -> bool:
         for value in work
         if value.region.depth >= plan.loop.body.depth
     )
+    reads = {
+        op: moving_axes(op, plan.loop) or {}
+        for op in ops
+        if op.definition is tensor.slice and plan.variation.moves(op.attrs["starts"])
+    }
+    # A gather costs more than the loop. The gradient of long windows would hold each one whole.
+    if not has_math and any(len(axes) != 1 for axes in reads.values()):
+        return False
+    windows = (op for op, axes in reads.items() if len(axes) != 1 or op.result.shape[min(axes)] != 1)
+    if is_differentiated and not all(is_small(op.result) for op in windows):
+        return False
     if has_math or has_kernels:
         return True
-    gathers = (op for op in ops if op.definition is tensor.slice and len(moving_axes(op, plan.loop) or ()) != 1)
-    if any(plan.variation.moves(op.attrs["starts"]) for op in gathers):
-        return False
     # What is left is as fast in a loop, unless it becomes one kernel that the loop around it can then join.
     writes = [op for history in plan.histories.values() for op in history.writes]
     is_one_kernel = not writes or (

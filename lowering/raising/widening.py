@@ -88,8 +88,25 @@ class _Widener(Batcher):
 
     def read(self, op: Op, attrs: dict[str, Any]) -> Value:
         axis, shape = attrs.pop("axis"), [*map(self.size, op.result.shape)]
+        if shape[axis] != 1:
+            return self.windows(op, axis, shape, attrs)
         part = tensor.slice(self.value(op.operands[0]), sizes=[*shape[:axis], self.count, *shape[axis + 1 :]], **attrs)
         return tensor.reshape(tensor.move_axis(part, axis, 0), shape=[self.count, *shape])
+
+    def windows(self, op: Op, axis: int, shape: list[Size], attrs: dict[str, Any]) -> Value:
+        """For a part that is longer than one element along the axis that it moves on."""
+        own, step = op.attrs["steps"] or [1] * len(shape), (attrs["steps"] or [1] * len(shape))[axis]
+        # An empty part spans nothing, wherever it lies.
+        span = (self.count - 1) * step + (shape[axis] - 1) * own[axis] + 1
+        span = as_size(
+            tensor.select(tensor.eq(self.builder.size(shape[axis]), 0), self.builder.size(0), self.builder.size(span))
+        )
+        sizes, steps = [*shape[:axis], span, *shape[axis + 1 :]], [*own[:axis], 1, *own[axis + 1 :]]
+        whole = tensor.slice(self.value(op.operands[0]), starts=attrs["starts"], sizes=sizes, steps=steps)
+        slid = tensor.window(
+            whole, axes=[axis], counts=[self.count], sizes=[shape[axis]], steps=[step], dilations=[own[axis]]
+        )
+        return tensor.transpose(slid, axes=[axis, *(len(shape) if at == axis else at for at in range(len(shape)))])
 
     def write(self, op: Op) -> Value:
         target, values, how = self.value(op.operands[0]), self.stacked(op.operands[1]), op.attrs["combine"]

@@ -5,6 +5,7 @@ There, each sum or write of a slice becomes a loop of scalars. That needs no ker
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -16,6 +17,7 @@ from tfc.lowering.loops.analysis import loops_in
 from tfc.lowering.scalar.registers import Registers, is_view
 
 MAX_LENGTH = 4096
+MAX_AXES = 3
 MAX_COST = 12
 """Of one op. Only a kernel has vectors for the math functions."""
 
@@ -35,14 +37,11 @@ def is_summed(op: Op) -> bool:
 
 
 def find_row_ops(body: Region, registers: Registers) -> set[Op]:
-    found = set()
+    found, inner = set[Op](), {loop.op for outer in loops_in(body) for loop in loops_in(outer.body)}
     for loop in loops_in(body):
         ops = [op for op in _own_ops(loop.body) if not registers.is_wanted(op) and _has_tensors(op)]
-        if (
-            any(map(_moves, ops))
-            and all(_is_row_op(op) and not registers.is_journaled(op) for op in ops)
-            and not _shares_work(ops)
-        ):
+        fit = (_is_row_op(op, loop.op in inner) and not registers.is_journaled(op) for op in ops)
+        if any(map(_moves, ops)) and all(fit) and not _shares_work(ops):
             found.update(ops)
     return found
 
@@ -52,7 +51,7 @@ def _shares_work(ops: Sequence[Op]) -> bool:
     computed = {
         op.result
         for op in ops
-        if not (is_view(op) or op.definition.writes or is_summed(op)) and long_axis(op.result) is not None
+        if not (is_view(op) or op.definition.writes or is_summed(op)) and op.result.type.leaf.count != 1
     }
     readers = Counter(operand for op in ops for operand in set(op.operands) if operand in computed)
     return any(count > 1 for count in readers.values())
@@ -76,22 +75,20 @@ def _moves(op: Op) -> bool:
     return any(symbol.value.region.depth and symbol.axis is None for size in sizes for symbol in symbols(size))
 
 
-def _is_row(value: Value) -> bool:
-    if all(size == 1 for size in value.shape):
-        return True
-    is_short = not isinstance(length := length_of(value), int) or length <= MAX_LENGTH
-    return long_axis(value) is not None and is_short and not (value.dtype.is_float and value.dtype.bytes < 4)
+def _is_row_op(op: Op, is_deep: bool) -> bool:
+    """Deep in a nest, a block with several axes may be summed too, as a filter's window is."""
 
+    def is_short(value: Value) -> bool:
+        sizes = [size for size in value.shape if size != 1]
+        is_narrow = value.dtype.is_float and value.dtype.bytes < 4
+        known = math.prod(size for size in sizes if isinstance(size, int))
+        return not sizes or (len(sizes) <= (MAX_AXES if is_deep else 1) and known <= MAX_LENGTH and not is_narrow)
 
-def _is_row_op(op: Op) -> bool:
     definition = op.definition
     if is_view(op) or definition is tensor.iota:
-        return _is_row(op.result)
+        return is_short(op.result)
     if definition is tensor.update:
-        return _is_row(op.operands[1])
+        return is_short(op.operands[1]) and long_axis(op.operands[1]) is not None
     if isinstance(definition, tensor.Elementwise):
-        return _is_row(op.result) and definition.cost <= MAX_COST
-    if definition is tensor.contract and not is_summed(op):
-        *words, kept = tensor.labels(op.attrs["spec"])
-        return _is_row(op.result) and set("".join(words)) == set(kept)
-    return is_summed(op) and all(map(_is_row, op.operands)) and any(long_axis(x) is not None for x in op.operands)
+        return is_short(op.result) and definition.cost <= MAX_COST
+    return is_summed(op) and all(map(is_short, op.operands))

@@ -6,6 +6,7 @@ It follows `checks`, so every index is in range by the time that it is used.
 from __future__ import annotations
 
 import itertools
+import string
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 
@@ -164,14 +165,22 @@ class _Scalariser(Rewriter):
         # Like a kernel, it keeps a long sum of f32 in f64.
         builder, dtype = self.builder, f64 if op.result.dtype.is_float else op.result.dtype
 
-        def add(at: Value, total: Value) -> list[Value]:
-            factors = [tensor.cast(self.element(x, self.along(x, at)), dtype=dtype) for x in op.operands]
-            return [total + reduce(tensor.mul, factors)]
+        words = labels(op.attrs["spec"])[:2] if op.operands[1:] else [string.ascii_letters[: op.operands[0].rank]]
+        sizes = {label: size for word, x in zip(words, op.operands) for label, size in zip(word, x.shape) if size != 1}
 
-        count = builder.size(self.size(length_of(op.operands[0])))
-        return tensor.cast(
-            scf.for_(builder.size(0), count, [builder.constant(0, dtype)], add)[0], dtype=op.result.dtype
-        )
+        def add(at: dict[str, Size], total: Value) -> Value:
+            for label in (label for label in sizes if label not in at):
+                bounds = builder.size(0), builder.size(self.size(sizes[label]))
+                return scf.for_(*bounds, [total], partial(trip, at, label))[0]
+            factors = (
+                self.element(x, tuple(at.get(label, 0) for label in word)) for word, x in zip(words, op.operands)
+            )
+            return total + reduce(tensor.mul, [tensor.cast(factor, dtype=dtype) for factor in factors])
+
+        def trip(at: dict[str, Size], label: str, index: Value, total: Value) -> list[Value]:
+            return [add({**at, label: as_size(index)}, total)]
+
+        return tensor.cast(add({}, builder.constant(0, dtype)), dtype=op.result.dtype)
 
     def write_row(self, op: Op) -> Sequence[Value]:
         (target, values), builder, axis = op.operands, self.builder, long_axis(op.operands[1]) or 0
