@@ -11,10 +11,13 @@ from tfc.backends.llvm.target import Target, runnable_target
 from tfc.dialects.core import Module
 
 
-def generate(module: Module, target: Target, prefix: str = "", guard_pages: bool = False) -> Assembly:
+def generate(
+    module: Module, target: Target, prefix: str = "", guard_pages: bool = False, has_weights: bool = True
+) -> Assembly:
     """With a prefix, the object has the runtime and the C interface. Without one, it is for this process."""
     unit = Unit(target)
-    return assemble(unit, emit_function(unit, module.entry(), list(module.variables)), module, prefix, guard_pages)
+    body = emit_function(unit, module.entry(), list(module.variables))
+    return assemble(unit, body, module, prefix, guard_pages, has_weights)
 
 
 def build_executable(

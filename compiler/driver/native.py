@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,9 +12,10 @@ from tfc.backends.llvm.host.executable import NativeExecutable
 from tfc.backends.llvm.target import Target, runnable_target
 from tfc.backends.signature import Executable, Signature
 from tfc.dialects import BUILT_IN
-from tfc.dialects.core import CompileError, LoadError, Location, Module, VerifyError
+from tfc.dialects.core import Array, CompileError, LoadError, Location, Module, VerifyError, type_of
 from tfc.dialects.core.float_mode import in_default_float_mode
 from tfc.dialects.core.forking import no_fork
+from tfc.dialects.core.weights import immutable
 from tfc.dialects.func import writes_variables
 from tfc.driver import cache, pipeline
 from tfc.driver.files import read_bytes
@@ -33,9 +34,10 @@ def compile_native(
     module = _without_foreign_ops(module, entry)
     function, target = module.entry(entry), runnable_target(cpu)
     guard_pages = os.environ.get("TFC_GUARD_PAGES") == "1"
+    weights = {} if guard_pages else _shared_weights(module)
 
     def image_of(version: Module) -> bytes:
-        return assemble(version, function.name, target, guard_pages=guard_pages).image()
+        return assemble(version, function.name, target, guard_pages=guard_pages, has_weights=not weights).image()
 
     def usual_image() -> bytes:
         # The assumption may contradict a size in a branch that such calls never take.
@@ -45,7 +47,11 @@ def compile_native(
         return image_of(module)
 
     def load(version: str, build: Callable[[], bytes]) -> Executable:
-        return _through_cache(cache.key(module, function.name, target, guard_pages, version), build, threads)
+        types = tuple((name, type_of(array)) for name, array in weights.items())
+        key = cache.key(
+            Module(module.functions) if weights else module, types, function.name, target, guard_pages, version
+        )
+        return _through_cache(key, build, threads, weights)
 
     signature, usual = Signature.of(module, function), load("usual", usual_image)
     if usual.signature.arguments == signature.arguments and not has_costly_stretch(inline_calls(function)):
@@ -53,6 +59,16 @@ def compile_native(
     return SpeculativeExecutable(
         signature, usual, lambda: load("general", lambda: image_of(module)), writes_variables(function)
     )
+
+
+def _shared_weights(module: Module) -> dict[str, Array]:
+    """Variables that are only read stay out of the object, so that they are neither hashed nor stored nor held twice.
+
+    The runtime finds them by name, and not every name survives as a C string.
+    """
+    if any(map(writes_variables, module.functions.values())) or not all(map(str.isprintable, module.variables)):
+        return {}
+    return {name: immutable(array) for name, array in module.variables.items()}
 
 
 def _without_foreign_ops(module: Module, entry: str | None) -> Module:
@@ -63,13 +79,15 @@ def _without_foreign_ops(module: Module, entry: str | None) -> Module:
 
 
 @in_default_float_mode
-def _through_cache(key: str, build: Callable[[], bytes], threads: int | None) -> Executable:
+def _through_cache(
+    key: str, build: Callable[[], bytes], threads: int | None, weights: Mapping[str, Array]
+) -> Executable:
     if image := cache.read(key):
         with contextlib.suppress(LoadError):
-            return NativeExecutable(image, threads)
+            return NativeExecutable(image, threads, weights)
     image = build()
     cache.write(key, image)
-    return NativeExecutable(image, threads)
+    return NativeExecutable(image, threads, weights)
 
 
 def load_compiled(path: str | os.PathLike[str], threads: int | None = None) -> Executable:
@@ -82,10 +100,15 @@ def load_compiled(path: str | os.PathLike[str], threads: int | None = None) -> E
 
 @in_default_float_mode
 def assemble(
-    module: Module, entry: str | None, target: Target, prefix: str = "", guard_pages: bool = False
+    module: Module,
+    entry: str | None,
+    target: Target,
+    prefix: str = "",
+    guard_pages: bool = False,
+    has_weights: bool = True,
 ) -> Assembly:
     # Imported here, since a process that finds its object in the cache does not need it.
     with no_fork:
         from tfc.backends.llvm.build import generate
 
-    return generate(pipeline.run_passes(module, pipeline.NATIVE, entry), target, prefix, guard_pages)
+    return generate(pipeline.lower(module, entry), target, prefix, guard_pages, has_weights)

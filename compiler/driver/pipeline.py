@@ -30,7 +30,7 @@ from tfc.lowering.scalar.scalarising import scalarise
 from tfc.lowering.scalar.unrolling import unroll_loops
 from tfc.lowering.simplify import simplify
 
-__all__ = ["NATIVE", "PASSES", "REFERENCE", "Pass", "as_pass", "run_own_passes", "run_passes", "stages"]
+__all__ = ["NATIVE", "PASSES", "REFERENCE", "Pass", "as_pass", "lower", "run_own_passes", "run_passes", "stages"]
 
 PASSES: dict[str, Pass] = {
     "inline": inline_calls,
@@ -94,9 +94,13 @@ NATIVE = (
 
 
 def stages(
-    module: Module, names: Sequence[str], entry: str | None = None, passes: Mapping[str, Pass] = PASSES
+    module: Module,
+    names: Sequence[str],
+    entry: str | None = None,
+    passes: Mapping[str, Pass] = PASSES,
+    verifies: bool = True,
 ) -> Iterator[tuple[str, Module]]:
-    """Runs passes on the entry function, and gives each one's name with the verified module that it made."""
+    """Runs passes on the entry function, and gives each one's name with the module that it made."""
     for name in names:
         if name not in passes:
             raise CompileError(f"there is no pass '{name}'{suggest(name, passes)}")
@@ -108,7 +112,7 @@ def stages(
             if not isinstance(function, Function):
                 raise CompileError(f"the pass '{name}' must return a Function, found {kind_of(function)}")
             module = _with_callees(function, module)
-            if function is not before:
+            if verifies and function is not before:
                 verify(module)
             if name == "own":
                 verify_ownership(function)
@@ -124,6 +128,19 @@ def run_passes(module: Module, names: Sequence[str], entry: str | None = None) -
     for _, result in stages(module, names, entry):
         module = result
     return module
+
+
+@in_default_float_mode
+def lower(module: Module, entry: str | None = None) -> Module:
+    """Runs `NATIVE`, and verifies only the end. If that is broken, a second run finds the pass that broke it."""
+    lowered = module
+    for _, result in stages(module, NATIVE, entry, verifies=False):
+        lowered = result
+    try:
+        verify(lowered)
+    except VerifyError:
+        return run_passes(module, NATIVE, entry)
+    return lowered
 
 
 def as_pass(given: object) -> Pass:

@@ -45,11 +45,12 @@ Monomial: TypeAlias = tuple[Symbol, ...]
 class Poly:
     """A polynomial with at least one symbol. Arithmetic that cancels them all gives a plain `int`."""
 
-    __slots__ = ("_hash", "terms")
+    __slots__ = ("_hash", "_symbols", "terms")
 
     def __init__(self, terms: dict[Monomial, int]) -> None:
         self.terms = terms
         self._hash = 0
+        self._symbols: tuple[Symbol, ...] = ()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Poly) and self.terms == other.terms
@@ -59,12 +60,16 @@ class Poly:
         return self._hash
 
     def __add__(self, other: Size) -> Size:
+        if type(other) is int and not other:
+            return self
         total = dict(self.terms)
         for monomial, factor in terms(other).items():
             total[monomial] = total.get(monomial, 0) + factor
         return from_terms(total)
 
     def __mul__(self, other: Size) -> Size:
+        if type(other) is int and other:
+            return self if other == 1 else Poly({monomial: factor * other for monomial, factor in self.terms.items()})
         total: dict[Monomial, int] = {}
         for right, right_factor in terms(other).items():
             for left, left_factor in self.terms.items():
@@ -105,13 +110,18 @@ def from_terms(total: dict[Monomial, int]) -> Size:
 
 
 def symbols(size: Size) -> list[Symbol]:
-    return list(dict.fromkeys(itertools.chain.from_iterable(size.terms))) if isinstance(size, Poly) else []
+    if not isinstance(size, Poly):
+        return []
+    size._symbols = size._symbols or tuple(dict.fromkeys(itertools.chain.from_iterable(size.terms)))
+    return list(size._symbols)
 
 
 def as_symbol(size: Size) -> Symbol | None:
     """The symbol, if `size` is nothing more than one."""
-    found = symbols(size)
-    return found[0] if found and size == found[0].size else None
+    if not isinstance(size, Poly) or len(size.terms) != 1:
+        return None
+    ((monomial, factor),) = size.terms.items()
+    return monomial[0] if factor == len(monomial) == 1 else None
 
 
 def is_spelt(size: Size) -> bool:

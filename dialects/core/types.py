@@ -96,6 +96,8 @@ class DType(enum.Enum):
     @staticmethod
     def of(dtype: npt.DTypeLike) -> DType:
         """The element type for one of NumPy's."""
+        if known := _BY_SCALAR_TYPE.get(np.dtype(dtype).type):
+            return known
         try:
             return DType(np.dtype(dtype).name)
         except ValueError:
@@ -104,6 +106,7 @@ class DType(enum.Enum):
 
 DTYPES = {str(dtype): dtype for dtype in DType}
 f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, bool_, c64, c128, bf16 = DType
+_BY_SCALAR_TYPE = {dtype.numpy.type: dtype for dtype in DType if dtype is not bf16}
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tfc
+from tfc.dialects.core.weights import immutable
 from tfc.driver import cache, native
 
 SOURCE = """
@@ -88,3 +89,25 @@ def test_arrays_keep_their_values_in_any_layout(folder):
     module = tfc.parse(SOURCE)
     module.variables["w"] = np.arange(6, dtype=np.float32)[4::-3]
     assert tfc.compile(module)([[1, 1]], [[0, 0]]).tolist() == [[4, 1]]
+
+
+def test_one_entry_serves_any_weights_and_each_program_keeps_its_own(folder):
+    module, programs = tfc.parse(SOURCE), []
+    weights = module.variables["w"] = np.zeros(2, np.float32)
+    for scale in (3, 4):
+        weights[...] = scale
+        programs.append(tfc.compile(module))
+    weights[...] = 5
+    programs[0].trim()
+    assert [program([[1, 2]], [[0, 0]]).tolist() for program in programs] == [[[3, 6]], [[4, 8]]]
+    assert programs[1].variables["w"].tolist() == [4, 4] and len([*folder.iterdir()]) == 1
+
+
+def test_weights_are_copied_only_if_they_could_change():
+    source = np.arange(6.0).astype(">f8")
+    fixed = immutable(source)
+    assert fixed.tolist() == source.tolist() and fixed.dtype.isnative and immutable(fixed) is fixed
+    view = np.empty(64)[:]
+    view = view[-view.ctypes.data % 64 // 8 :]
+    view.flags.writeable = False
+    assert not np.shares_memory(immutable(view), view)

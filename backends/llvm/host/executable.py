@@ -16,11 +16,12 @@ from tfc.backends.llvm.host.bridge import bridge, frame
 from tfc.backends.llvm.host.jit import Library
 from tfc.backends.llvm.host.runtime import ROUTINES, runtime_objects
 from tfc.backends.llvm.object.manifest import Manifest, cached_parameter
-from tfc.backends.llvm.runtime.layout import WORD, Block, Status, Tensor
+from tfc.backends.llvm.runtime.layout import WORD, Status, Tensor
 from tfc.backends.llvm.target import why_not_here
 from tfc.backends.signature import Parameter
 from tfc.dialects.core import ArgumentError, Array, LoadError, RunError
 from tfc.dialects.core.forking import after_fork
+from tfc.dialects.core.weights import immutable
 
 TENSOR_WORDS = Tensor.SIZE // WORD
 SPARE_BLOCKS = 1
@@ -49,7 +50,8 @@ Made = TypeVar("Made")
 class NativeExecutable:
     """Calls from several threads each get a context, unless the program writes a variable: then they take turns."""
 
-    def __init__(self, image: bytes, threads: int | None = None) -> None:
+    def __init__(self, image: bytes, threads: int | None = None, weights: Mapping[str, Array] = NOTHING_SHARED) -> None:
+        """`weights` are the `immutable` values of the variables, for an object that was made without them."""
         self.manifest = manifest = Manifest.read(image)
         if reason := why_not_here(manifest.platform, manifest.cpu):
             raise LoadError(f"the object {reason}; compile it for this machine")
@@ -60,7 +62,7 @@ class NativeExecutable:
         self._variables = {variable.name: variable for variable in self.signature.variables}
         self._takes_turns = manifest.writes_variables and bool(self._variables)
         self._shares_cache = bool(manifest.cached) and not self._takes_turns and not manifest.guard_pages
-        self._shared: Mapping[str, Array] = NOTHING_SHARED
+        self._shared = weights
         """Where calls only read variables: those that have been set, then the cached values. It is never changed."""
         self._turn = threading.RLock()
         after_fork(self._recover_from_fork)
@@ -85,7 +87,7 @@ class NativeExecutable:
             with self._turn:
                 self._idle[0].assign("set_variable", name, value)
             return
-        copy = _aligned_copy(value)
+        copy = immutable(value)
         with self._turn:
             self._shared = {key: array for key, array in self._shared.items() if key in self._variables} | {name: copy}
 
@@ -263,13 +265,6 @@ def _destroy(routines: _Routines, handle: int, returned: list[int]) -> None:
     for block in returned:
         routines["tfc_take_back"](handle, block)
     routines["destroy"](handle)
-
-
-def _aligned_copy(array: Array) -> Array:
-    memory = np.empty(array.nbytes + Block.SIZE, np.uint8)
-    copy = np.ndarray(array.shape, array.dtype, memory, -memory.ctypes.data % Block.SIZE)
-    copy[...] = array
-    return copy
 
 
 def _guarded(array: Array) -> Array:

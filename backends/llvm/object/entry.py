@@ -32,10 +32,13 @@ VARIABLE_EXPORTS = {
 }
 
 
-def assemble(unit: Unit, body: Reg, module: Module, prefix: str = "tfc", guard_pages: bool = False) -> Assembly:
+def assemble(
+    unit: Unit, body: Reg, module: Module, prefix: str = "tfc", guard_pages: bool = False, has_weights: bool = True
+) -> Assembly:
     """Completes a unit in which `body` is the module's only function.
 
-    With no prefix it exports nothing, and leaves the runtime to be linked in when it is loaded.
+    With no prefix it exports nothing, and leaves the runtime to be linked in when it is loaded. Without
+    `has_weights` it lacks the values of its variables, and the loader must share them with it before any call.
     """
     function, target = module.entry(), unit.target
     signature = Signature.of(module, function)
@@ -46,7 +49,7 @@ def assemble(unit: Unit, body: Reg, module: Module, prefix: str = "tfc", guard_p
     for service in SERVICES:
         if service.name in used:
             (service.define if prefix or service.attributes == INLINE else service.declare)(unit)
-    _Tables(unit).define(body, signature, module, is_private=bool(prefix))
+    _Tables(unit).define(body, signature, module, is_private=bool(prefix), has_weights=has_weights)
     if prefix:
         _export(unit, signature, prefix)
     traits = failures.poll.name in used, guard_pages, writes_variables(function), count_cached(function)
@@ -99,13 +102,14 @@ class _Tables:
         self.count = 0
         self.binders: dict[Size, tuple[int, str]] = {}
 
-    def define(self, body: Reg, signature: Signature, module: Module, is_private: bool) -> None:
+    def define(self, body: Reg, signature: Signature, module: Module, is_private: bool, has_weights: bool) -> None:
         function = module.entry()
         written, cached = written_variables(function), count_cached(function)
         for parameter, argument in zip(signature.arguments, function.body.arguments):
             self.add_slot("argument", parameter, argument.shape)
         for parameter, value in zip(signature.variables, module.variables.values()):
-            initial = self.constant(f"@rt.initial.{self.count}", [self.unit.array(value), *value.shape])
+            data = self.unit.array(value) if has_weights else NULL
+            initial = self.constant(f"@rt.initial.{self.count}", [data, *value.shape])
             self.add_slot("variable", parameter, value.shape, initial, is_weight=parameter.name not in written)
         for number in range(cached):
             self.add_slot("variable", cached_parameter(number), ())

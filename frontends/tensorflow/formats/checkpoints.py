@@ -17,6 +17,7 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
 from tfc.dialects.core import Array, LoadError, Location, suggest
+from tfc.dialects.core.weights import immutable
 from tfc.frontends.tensorflow.formats.attributes import from_bytes, known_shape, listed_values, numpy_type
 from tfc.frontends.tensorflow.formats.objects import ROOT, ObjectGraph
 from tfc.frontends.tensorflow.formats.schema import new_message
@@ -98,7 +99,7 @@ class Checkpoint:
         dtype, content = numpy_type(entry.dtype), self._content(entry)
         if checksum(content) != entry.checksum:
             raise LoadError("its data is damaged: it does not match its checksum")
-        return from_bytes(content, dtype, known_shape(entry.shape))
+        return immutable(from_bytes(content, dtype, known_shape(entry.shape)))
 
     @functools.cached_property
     def _saved_slices(self) -> dict[str, list[Any]]:
