@@ -46,3 +46,15 @@ def scaled_erfc(x):
 
 def atanh(x):
     return ((1 + x) / (1 - x)).ln() / 2
+
+
+def atan(x):
+    return _series(x / (1 + x * x), lambda k: 2 * k * x * x / ((2 * k + 1) * (1 + x * x)))
+
+
+def asin(x):
+    return atan(x / (1 - x * x).sqrt())
+
+
+def sinh(x):
+    return (x.exp() - (-x).exp()) / 2

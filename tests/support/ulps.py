@@ -22,6 +22,16 @@ BOUNDS = {
     tensor.log1p: (2, 2),
     tensor.sin: (2, 2.5),
     tensor.cos: (2, 2.5),
+    tensor.tan: (4, 4),
+    tensor.asin: (2.5, 2.5),
+    tensor.acos: (2.5, 2.5),
+    tensor.atan: (2.5, 2.5),
+    tensor.atan2: (2.5, 2.5),
+    tensor.sinh: (2.5, 2.5),
+    tensor.cosh: (2.5, 2.5),
+    tensor.asinh: (3, 3),
+    tensor.acosh: (3, 3),
+    tensor.atanh: (3, 3),
     tensor.pow_: (0.51, 1),
 }
 HAS_LONG_DOUBLE = np.finfo(np.longdouble).nmant > 60
@@ -63,6 +73,8 @@ _TRUTH = {
     tensor.erf: _erf,
     tensor.erfc: _erfc,
     tensor.pow_: _power,
+    **{getattr(tensor, f"a{name}"): getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "tan2")},
+    **{getattr(tensor, f"a{name}"): getattr(np, f"arc{name}") for name in ("sinh", "cosh", "tanh")},
 }
 
 
@@ -94,5 +106,5 @@ def arguments(op, dtype, count, rng):
         if len(op.partials) == 1:
             return [np.concatenate([edges, x])]
         y = rng.uniform(-reach, reach, len(x)) / np.log(abs(x))
-        y = np.where(x < 0, np.rint(y), y).astype(dtype.numpy)
+        y = (rng.permutation(x) if op is tensor.atan2 else np.where(x < 0, np.rint(y), y)).astype(dtype.numpy)
     return [np.concatenate([grid.ravel(), rest]) for grid, rest in zip(np.meshgrid(edges, edges), (x, y))]

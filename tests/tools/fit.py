@@ -50,6 +50,11 @@ def erfc_factor(s):
     return precise.scaled_erfc(x) * (x + 2) / 2
 
 
+def odd(name, function, ranges):
+    """The entry for an odd function whose slope at 0 is 1."""
+    return f"{name}(x) = x + x³ P(x²)", lambda z: (function(z.sqrt()) / z.sqrt() - 1) / z, lambda z: z, ranges
+
+
 HALF_LN2, EIGHTH_TURN = 0.3467, 0.79
 SINGLE, DOUBLE = np.float32, np.float64
 FITS = {
@@ -114,6 +119,9 @@ FITS = {
         lambda u: (u + 1) / erfc_factor(u + 1),
         {SINGLE: (-1, 0.68, 9), DOUBLE: (-1, 0.87, 24)},
     ),
+    "ASIN": odd("asin", precise.asin, {SINGLE: (0, 0.25, 5), DOUBLE: (0, 0.25, 12)}),
+    "ATAN": odd("atan", precise.atan, {SINGLE: (0, 1, 9), DOUBLE: (0, 1, 20)}),
+    "SINH": odd("sinh", precise.sinh, {SINGLE: (0, 1, 3), DOUBLE: (0, 1, 7)}),
 }
 
 

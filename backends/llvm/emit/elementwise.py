@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 
 from tfc.backends.llvm.code import Code, Reg, literal
-from tfc.backends.llvm.math import exact, exponential, half, integers, logarithm, trigonometry
-from tfc.backends.llvm.math.real import Real, library, multiply_add
+from tfc.backends.llvm.math import angles, exact, exponential, half, hyperbolic, integers, logarithm, trigonometry
+from tfc.backends.llvm.math.real import Real, multiply_add
 from tfc.dialects import random, tensor
 from tfc.dialects.core import Array, DType, OpDef, bf16, bool_, f32, f64
 from tfc.dialects.core.types import float_limits
@@ -68,16 +68,16 @@ ROUNDED_OPS: dict[OpDef, Callable[..., Real]] = {
     tensor.sin: trigonometry.sin,
     tensor.cos: trigonometry.cos,
     tensor.pow_: logarithm.power,
-    tensor.sinh: partial(library, "sinh"),
-    tensor.cosh: partial(library, "cosh"),
-    tensor.asinh: partial(library, "asinh"),
-    tensor.acosh: partial(library, "acosh"),
-    tensor.atanh: partial(library, "atanh"),
-    tensor.tan: partial(library, "tan"),
-    tensor.asin: partial(library, "asin"),
-    tensor.acos: partial(library, "acos"),
-    tensor.atan: partial(library, "atan"),
-    tensor.atan2: partial(library, "atan2"),
+    tensor.sinh: hyperbolic.sinh,
+    tensor.cosh: hyperbolic.cosh,
+    tensor.asinh: hyperbolic.asinh,
+    tensor.acosh: hyperbolic.acosh,
+    tensor.atanh: hyperbolic.atanh,
+    tensor.tan: trigonometry.tan,
+    tensor.asin: angles.asin,
+    tensor.acos: angles.acos,
+    tensor.atan: angles.atan,
+    tensor.atan2: angles.atan2,
     tensor.erfc: exponential.erfc,
 }
 

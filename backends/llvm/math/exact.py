@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from tfc.backends.llvm.math.real import Real, any_lane, library, routine
+from tfc.backends.llvm.math.real import Real, library, library_where, routine
 from tfc.backends.llvm.target import SSE2
 
 
@@ -33,8 +33,7 @@ def remainder(x: Real, y: Real) -> Real:
     rest = (-whole).times_plus(period, size)
     rest = rest.unless(rest < 0, (1 - whole).times_plus(period, size))
     is_plain = x.code.binary("and", whole < 2.0**x.format.fraction_bits, period < math.inf)
-    is_hard = any_lane(x.code, x.code.binary("xor", is_plain, 1))
-    return x.like(x.code.choose(is_hard, lambda: [library("fmod", x, y).reg], lambda: [rest.with_sign(x).reg])[0])
+    return library_where(x.code.binary("xor", is_plain, 1), rest.with_sign(x), "fmod", x, y)
 
 
 def modulo(x: Real, y: Real) -> Real:

@@ -36,6 +36,12 @@ def exp(x: Real) -> Real:
     return _exp_within_limit(x.at_least(-exp_limit(x)).at_most(exp_limit(x)))
 
 
+def half_exp(size: Real) -> Real:
+    """exp(size) / 2, which is finite a little further than exp(size) is."""
+    n, r = _reduce(size.at_most(exp_limit(size)))
+    return times_power_of_two((r * r).times_plus(r.polynomial(EXPM1[size.reg.element]), r) + 1, n - 1)
+
+
 @routine(inline=True)
 def expm1(x: Real) -> Real:
     n, r = _reduce(x.at_least(-40).at_most(exp_limit(x)))

@@ -182,3 +182,12 @@ def library(name: str, *operands: Real) -> Real:
 
     regs = [operand.reg for operand in operands]
     return operands[0].like(subroutine(operands[0].code, f"libm.{name}", build, *regs, inline=False))
+
+
+def library_where(is_rare: Reg, usual: Real, name: str, *operands: Real) -> Real:
+    """`usual`, but the C library's result in the lanes that are rare. It is called only if there is one."""
+    code = usual.code
+    (merged,) = code.choose(
+        any_lane(code, is_rare), lambda: [usual.unless(is_rare, library(name, *operands)).reg], lambda: [usual.reg]
+    )
+    return usual.like(merged)

@@ -1,12 +1,13 @@
-"""The sine and cosine. Both write x as n quarter turns plus r; the C library takes the rare huge argument."""
+"""The sine, cosine and tangent. All write x as n quarter turns plus r; the C library takes the rare huge argument."""
 
 from __future__ import annotations
 
 import math
 
+from tfc.backends.llvm.code import Reg
 from tfc.backends.llvm.math.coefficients import COS, FUSED_HALF_PI, HALF_PI, SIN
 from tfc.backends.llvm.math.exponents import rounder
-from tfc.backends.llvm.math.real import Real, any_lane, library, routine
+from tfc.backends.llvm.math.real import Real, library_where, routine
 
 
 def _remainder(x: Real, n: Real) -> Real:
@@ -18,8 +19,8 @@ def _remainder(x: Real, n: Real) -> Real:
     return x
 
 
-def _sine(x: Real, quarter_turns: int) -> Real:
-    """The sine of x plus that many quarter turns."""
+def _reduce(x: Real, quarter_turns: int) -> tuple[Real, Real, Reg, Reg]:
+    """For x plus that many quarter turns: the sine and cosine of r, and the two lowest bits of n."""
     code, offset = x.code, rounder(x, quarter_turns)
     shifted = x.times_plus(2 / math.pi, offset)
     r = _remainder(x, shifted - offset)
@@ -27,16 +28,18 @@ def _sine(x: Real, quarter_turns: int) -> Real:
     sine = (r * square).times_plus(square.polynomial(SIN[x.reg.element]), r)
     cosine = square.polynomial([1, *COS[x.reg.element]])
     is_odd, is_opposite = (code.compare("ne", code.binary("and", shifted.bits(), bit), 0) for bit in (1, 2))
+    return sine, cosine, is_odd, is_opposite
+
+
+def _sine(x: Real, quarter_turns: int) -> Real:
+    sine, cosine, is_odd, is_opposite = _reduce(x, quarter_turns)
     value = sine.unless(is_odd, cosine)
     return value.unless(is_opposite, -value)
 
 
 def _unless_huge(name: str, x: Real, usual: Real) -> Real:
     is_huge = abs(x) > (2.0**16 if x.is_single else 2.0**20)
-    merged = x.code.choose(
-        any_lane(x.code, is_huge), lambda: [usual.unless(is_huge, library(name, x)).reg], lambda: [usual.reg]
-    )
-    return x.like(merged[0])
+    return library_where(is_huge, usual, name, x)
 
 
 @routine(inline=True)
@@ -47,3 +50,11 @@ def sin(x: Real) -> Real:
 @routine(inline=True)
 def cos(x: Real) -> Real:
     return _unless_huge("cos", x, _sine(x, 1))
+
+
+@routine(inline=True)
+def tan(x: Real) -> Real:
+    sine, cosine, is_odd, _ = _reduce(x, 0)
+    return _unless_huge(
+        "tan", x, (sine.unless(is_odd, -cosine) / cosine.unless(is_odd, sine)).unless(x.compare("oeq", 0), x)
+    )
