@@ -214,7 +214,9 @@ class Demands:
         own.in_memory |= (is_part and own.outlasts(self.of[underlying])) or bool(indices and own.by_strides)
         if not op.result.rank:
             own = Demand(in_memory=True)
-        elif own.in_memory and (start := run_start(op)) is not None and not (is_part and self._may_change(underlying)):
+        elif (
+            own.in_memory and (start := run_start(op)) is not None and not (is_part and self._is_copied(source, region))
+        ):
             self.aliases[op] = start
             self.of[source].in_memory = True
             return
@@ -233,6 +235,14 @@ class Demands:
         demand.in_memory |= needs_flat_operand(op)
         for operand in indices:
             self._read(operand, region, repeated=True)
+
+    def _is_copied(self, source: Value, region: Region) -> bool:
+        """Whether a part of it gets memory of its own. To share that of a reversal, say, all of that must be made."""
+        value = source
+        while value.op and is_view(value.op) and run_start(value.op) is not None:
+            value = value.op.operands[0]
+        is_rearranged = value.op is not None and is_view(value.op) and value.region is region
+        return (is_rearranged and not self.of[value].in_memory) or self._may_change(_underlying(source))
 
     def _may_change(self, value: Value) -> bool:
         """A part that shared this value's memory would force a copy of the whole when it is next written."""
