@@ -29,6 +29,14 @@ def test_the_loss_falls(run, name, factor):
     assert losses[-1] < losses[0] / factor
 
 
+def test_the_chains_agree_and_find_the_weights(run):
+    rows = re.findall(r"true +(\S+) +mean +(\S+) +deviation (\S+) +r-hat (\S+)", run("hmc"))
+    assert len(rows) == 3
+    for true, mean, deviation, r_hat in (map(float, row) for row in rows):
+        assert abs(mean - true) < 3 * deviation < 0.25
+        assert r_hat < 1.05
+
+
 def test_the_extension_replaces_what_overflows(run):
     assert re.search(r"written .* inf\].*\nwith the pass .*1.0+e\+03\] \[0.2689\d* 0.5 +1. +\]", run("extension"))
 
