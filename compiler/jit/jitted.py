@@ -14,6 +14,7 @@ from tfc import api
 from tfc.backends.signature import Parameter
 from tfc.dialects.core import Array, DType, Module, RunError, parse_type
 from tfc.dialects.core.forking import after_fork
+from tfc.dialects.random import STRIDE
 from tfc.driver.pipeline import run_passes
 from tfc.frontends.python import integers, trees
 from tfc.frontends.python.context import Trace, active
@@ -111,6 +112,7 @@ class Jitted:
         self._forms: dict[object, Form] = {}
         self._specialisers: dict[object, SizeSpecialiser[Any]] = {}
         self._remembered: dict[object, Any] = {}
+        self._compilations = 0
         self._renew_lock()
         after_fork(self._renew_lock)
 
@@ -125,6 +127,15 @@ class Jitted:
                 self._function, len(args), list(kwargs), self.declared_types, self._static
             )
         return form, tuple(map((*args, *kwargs.values()).__getitem__, form.order)) if kwargs else args
+
+    def _program(self, module: Module) -> Program:
+        """Each has a seed of its own, so that a call at new sizes does not repeat an earlier call's random numbers."""
+        options = dict(self._options)
+        if self._compilations:
+            options["seed"] = int(options["seed"] or 0) + self._compilations * STRIDE
+        program = api.compile(module, **options)
+        self._compilations += 1
+        return program
 
     def for_module(self, /, *args: Any, **kwargs: Any) -> Any:
         """The call as a module has it."""
@@ -177,7 +188,7 @@ class Jitted:
             return trace_function(trace, call, types, weak, self._function)
 
         def finish(traced: Traced) -> Compiled:
-            return api.compile(traced.module, **self._options), traced
+            return self._program(traced.module), traced
 
         family = (
             tuple(static.items()),

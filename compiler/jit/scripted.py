@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import random
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfc import api
 from tfc.backends.signature import Parameter
 from tfc.dialects.core import ArgumentError, Array, DType, RunError, parse_type
 from tfc.dialects.core.diagnostics import OWN_ARITHMETIC, has_own_arithmetic, kind_of
@@ -134,7 +134,7 @@ class Scripted(Jitted):
             return trace_function(trace, run, {p.name: parse_type(p.type) for p in parameters}, (), self._function)
 
         def finish(traced: Traced) -> Compiled:
-            return Compiled(api.compile(traced.module, **self._options), outcomes[-1], traced.has_guessed_sizes)
+            return Compiled(self._program(traced.module), outcomes[-1], traced.has_guessed_sizes)
 
         sizes = [size for array in call.arrays for size in array.shape]
         with self._lock:
@@ -203,6 +203,8 @@ class _Call:
                 raise ArgumentError(f"the argument `{name}` has an int that does not fit in 64 bits", here())
             return kind, self._add(array)
         if kind is not np.ndarray:
+            if kind in (np.random.Generator, np.random.RandomState, random.Random):
+                return object, kind  # Its state is not used, so any other would give the same program.
             if isinstance(leaf, str | type) or not (hasattr(leaf, "__array__") or hasattr(leaf, "__dlpack__")):
                 return object, static_key(leaf) if isinstance(leaf, Hashable) else _Same(leaf)
             if has_own_arithmetic(leaf):

@@ -4,6 +4,7 @@ one number. TensorFlow's and ONNX's own way is in `nn/random.py`."""
 from tfc.dialects.random.continuous import exponential, gamma, gumbel, log_gamma, normal, open_uniform, uniform
 from tfc.dialects.random.discrete import below, binomial, poisson, shuffled_order, weighted_choice, weighted_sample
 from tfc.dialects.random.generators import STRIDE, counters, scramble, threefry
+from tfc.dialects.random.ziggurat import scalar_normal
 
 __all__ = [
     "STRIDE",
@@ -17,6 +18,7 @@ __all__ = [
     "normal",
     "open_uniform",
     "poisson",
+    "scalar_normal",
     "scramble",
     "shuffled_order",
     "threefry",

@@ -13,11 +13,13 @@ from typing import Any
 
 import numpy as np
 
+from tfc.dialects import func, random, tensor
 from tfc.dialects.core import (
     Array,
     Builder,
     DType,
     Location,
+    Region,
     Size,
     Symbol,
     TraceError,
@@ -52,6 +54,10 @@ class Trace:
         """For the function and each loop body being traced in it, how many loops it has begun."""
         self.settled: dict[tuple[Any, ...], Any] = {}
         """What each loop's carries came to, for when a loop around it is traced again."""
+        self.repeats: dict[Region, Callable[[], Value] | None] = {}
+        """The regions that run many times, each with a way to get the number of its lane or trip, if it has one."""
+        self.seeds = 0
+        """How many streams of random numbers have been started."""
         self._captured: dict[tuple[Any, ...], Array] = {}
         self._locations: dict[tuple[CodeType, int], Location] = {}
 
@@ -100,6 +106,17 @@ class Trace:
         data = array.astype(dtype, copy=False).tobytes()
         copy = self._captured.setdefault((dtype, array.shape, data), np.frombuffer(data, dtype).reshape(array.shape))
         return self.builder.constant(copy)
+
+    def random_state(self) -> Value:
+        with self.builder.outside(0):
+            return func.read(self.builder, func.RANDOM_STATE, np.zeros(2, np.uint64))
+
+    def new_seed(self) -> Value:
+        """A u64 that differs from call to call of the program, and from every other that this gives."""
+        self.seeds += 1
+        with self.builder.outside(0):
+            seed, calls = (tensor.row(self.random_state(), position) for position in (0, 1))
+            return random.threefry(random.threefry(seed, calls), self.seeds)
 
     def is_nonnegative(self, size: Size) -> bool:
         """Whether `size >= 0` is evident, given that no loop's index is below its start."""

@@ -107,6 +107,7 @@ class _Carry:
         trace.loop_path.append(0)
         try:
             with trace.builder.nested() as body:
+                trace.repeats[body] = None
                 return body if self.settle(body, step()) else None
         finally:
             trace.loop_path.pop()
@@ -161,6 +162,7 @@ def _index(start: Size) -> Value:
     trace = current()
     index = trace.builder.argument(TensorType(i64))
     trace.loop_starts[symbols(as_size(index))[0]] = start
+    trace.repeats[trace.builder.region] = lambda: index
     return index
 
 
@@ -172,6 +174,7 @@ def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], i
         carry = _Carry(init_val, body_fun, 0)
         body = carry.trace(lambda: body_fun(carry.arguments()))
         with builder.nested() as condition:
+            current().repeats[condition] = None
             condition.results = [_scalar(cond_fun(carry.arguments()), "the loop's condition", "b")]
         return carry.wrap(builder.attach(scf.while_op, carry.initial(), {}, [condition, body]))
 

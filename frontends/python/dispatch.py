@@ -56,7 +56,7 @@ def unsupported(name: str) -> TraceError:
 def call_function(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if function not in FUNCTIONS:
         raise unsupported(public_name(function))
-    return _call(public_name(function), FUNCTIONS[function], args, kwargs)
+    return call_implementation(public_name(function), FUNCTIONS[function], args, kwargs)
 
 
 def call_ufunc(ufunc: Any, method: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -66,10 +66,12 @@ def call_ufunc(ufunc: Any, method: str, args: Sequence[Any], kwargs: Mapping[str
     implementation = UFUNCS.get(ufunc.__name__) if method == "__call__" else UFUNC_METHODS.get(method)
     if implementation is None:
         raise unsupported(name)
-    return _call(name, implementation, (ufunc, *args), kwargs)
+    return call_implementation(name, implementation, (ufunc, *args), kwargs)
 
 
-def _call(name: str, implementation: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def call_implementation(
+    name: str, implementation: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Any:
     if kwargs.get("out") is not None:
         raise refuse(IN_PLACE)
     options = {key: value for key, value in kwargs.items() if key not in NEUTRAL or value not in NEUTRAL[key]}

@@ -7,6 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from tfc.dialects import func
 from tfc.dialects.core import ArgumentError, Module, TensorType, TraceError
 from tfc.dialects.core.diagnostics import kind_of
 from tfc.dialects.core.float_mode import in_default_float_mode
@@ -85,8 +88,11 @@ def trace_function(
                 raise TraceError(f"{message} arrays and numbers, in tuples, lists and dicts", builder.location)
             results.append(lift(leaf))
         names = trees.distinct(argument.name for argument in builder.region.arguments)
+        if trace.seeds:
+            func.write(func.RANDOM_STATE, trace.random_state() + builder.constant(np.array([0, 1], np.uint64)))
         main = builder.finish("main", names, trees.distinct(map(_result_name, paths)), results)
-    return Traced(Module({"main": main}), structure, not builder.strict)
+    variables = {func.RANDOM_STATE: np.zeros(2, np.uint64)} if trace.seeds else {}
+    return Traced(Module({"main": main}, variables), structure, not builder.strict)
 
 
 def _result_name(path: trees.Path) -> str:

@@ -45,7 +45,7 @@ def _words_for(key: Any, shape: Shape, dtype: DType) -> Value:
     return _words(_joined(key), shape, u8 if float_limits(dtype.numpy).nmant < 8 else DTYPES[f"u{dtype.bits}"])
 
 
-def _element_type(dtype: Any, default: type, kinds: str) -> DType:
+def element_type(dtype: Any, default: type, kinds: str) -> DType:
     try:
         found = DType.of(default if dtype is None else dtype)
     except TypeError:
@@ -102,19 +102,19 @@ def fold_in(key: Any, data: Any) -> Any:
 
 def bits(key: Any, shape: Any = (), dtype: Any = None) -> Any:
     """Unsigned integers that are uniform over the whole of their type, by default u64."""
-    return Tracer(_words(_joined(key), to_shape(shape), _element_type(dtype, np.uint64, "u")))
+    return Tracer(_words(_joined(key), to_shape(shape), element_type(dtype, np.uint64, "u")))
 
 
 def uniform(key: Any, shape: Any = (), dtype: Any = None, minval: Any = 0.0, maxval: Any = 1.0) -> Any:
     """Floats from `minval` to below `maxval`."""
-    sizes, type = to_shape(shape), _element_type(dtype, float, "f")
+    sizes, type = to_shape(shape), element_type(dtype, float, "f")
     low, high = fitted(lift(minval, type), sizes, "minval"), fitted(lift(maxval, type), sizes, "maxval")
     return Tracer(tensor.maximum(random.uniform(_words_for(key, sizes, type), type) * (high - low) + low, low))
 
 
 def normal(key: Any, shape: Any = (), dtype: Any = None) -> Any:
     """Floats or complex numbers with the mean 0 and the variance 1."""
-    type = _element_type(dtype, float, "fc")
+    type = element_type(dtype, float, "fc")
     if type.is_complex:
         parts = [normal(each, shape, type.real.numpy).value / math.sqrt(2) for each in split(key)]
         return Tracer(tensor.complex(*parts))
@@ -123,7 +123,7 @@ def normal(key: Any, shape: Any = (), dtype: Any = None) -> Any:
 
 def exponential(key: Any, shape: Any = (), dtype: Any = None) -> Any:
     """Floats with the density `exp(-x)`."""
-    type = _element_type(dtype, float, "f")
+    type = element_type(dtype, float, "f")
     return Tracer(random.exponential(_words_for(key, to_shape(shape), type), type))
 
 
@@ -131,14 +131,14 @@ def gamma(key: Any, a: Any, shape: Any = None, dtype: Any = None) -> Any:
     """Floats with a density in proportion to `x**(a - 1) * exp(-x)`. They have a derivative with respect to `a`."""
     sizes = _drawn_shape(shape, lift(a))
     drawn = random.gamma(_words(_joined(key), sizes), fitted(lift(a, float), sizes, "a"))
-    return Tracer(cast(drawn, _element_type(dtype, float, "f")))
+    return Tracer(cast(drawn, element_type(dtype, float, "f")))
 
 
 def poisson(key: Any, lam: Any, shape: Any = None, dtype: Any = None) -> Any:
     """Counts with the mean `lam`, or -1 where that is negative or NaN."""
     sizes = _drawn_shape(shape, lift(lam))
     drawn = random.poisson(_words(_joined(key), sizes), fitted(lift(lam, float), sizes, "lam"))
-    return Tracer(cast(drawn, _element_type(dtype, int, "iu")))
+    return Tracer(cast(drawn, element_type(dtype, int, "iu")))
 
 
 def bernoulli(key: Any, p: Any = 0.5, shape: Any = None, mode: str = "low") -> Any:
@@ -167,7 +167,7 @@ def _clipped(bound: Value, dtype: DType) -> Value:
 
 def randint(key: Any, shape: Any, minval: Any, maxval: Any, dtype: Any = None) -> Any:
     """Integers from `minval` to below `maxval`, or `minval` if there are none."""
-    sizes, type = to_shape(shape), _element_type(dtype, int, "iu")
+    sizes, type = to_shape(shape), element_type(dtype, int, "iu")
     unsigned, greatest = u64 if type.bits == 64 else u32, np.iinfo(type.numpy).max
     start, stop = (
         fitted(bound if bound.dtype.is_integer else cast(bound, i64), sizes, name)

@@ -18,7 +18,18 @@ from tfc.frontends.python.script.objects.rows import Leaf, Rows
 from tfc.frontends.python.script.objects.values import Box, Kind
 from tfc.frontends.python.script.objects.views import View
 from tfc.frontends.python.script.results import Rebuild, Results
-from tfc.frontends.python.script.state import Cell, Followed, Frame, NeedsAliases, State, Unreachable, Variable, state
+from tfc.frontends.python.script.state import (
+    Cell,
+    Followed,
+    Frame,
+    NeedsAliases,
+    State,
+    Unreachable,
+    Variable,
+    running_state,
+    state,
+)
+from tfc.frontends.python.script.streams import NeedsSeed, seed_from
 from tfc.frontends.python.tracer import Tracer
 
 
@@ -63,15 +74,25 @@ def trace_call(
     """Builds the call into the trace in progress. A direct one is a whole program, which is called from Python."""
     trace, exact_sites = current(), set[Hashable]()
     builder, count = trace.builder, len(trace.builder.region.arguments)
+    seed = None
     while True:
         outer = Globals(takes_arrays=is_direct)
+        run = Run(trace, exact_sites, outer)
+        run.seed = seed
         try:
-            with user_operation(), builder.attempt(), Run(trace, exact_sites, outer).running():
+            with user_operation(), builder.attempt(), run.running():
                 return _run(function, args, kwargs, outer)
         except NeedsAliases as found:
             assert not found.sites <= exact_sites, "an exact join copies nothing"
             exact_sites |= found.sites
             del builder.region.arguments[count:]
+        except NeedsSeed as found:
+            if found.call is not run:
+                raise
+            del builder.region.arguments[count:]
+            with user_operation():
+                seed = seed_from(running_state())
+            count = len(builder.region.arguments)
         except RecursionError:
             message = "the function nests too deeply to be compiled; split its longest expression or chain of calls"
             raise refuse(message, ("it is defined here", definition_of(function))) from None

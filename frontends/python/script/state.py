@@ -50,6 +50,8 @@ class Frame:
     contents: dict[Place, Any] = field(default_factory=dict)
     carried: dict[Place, tuple[Value, Value]] = field(default_factory=dict)
     """For each outer array that a loop's body touches, its value before the loop and its carry."""
+    stream: Cell | None = None
+    """The state of the random numbers, in the first frame and in a sealed one."""
 
 
 class Surroundings(Protocol):
@@ -71,6 +73,8 @@ class State:
         """The types that each loop's numbers settled on when it was last traced."""
         self.calls: list[Any] = []
         """The functions that are running, outermost first."""
+        self.seed: Value | None = None
+        """Where its random numbers start, once it is known to draw any."""
 
     def follow(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """Runs the source of a plain Python function."""
@@ -94,6 +98,8 @@ class State:
         was_strict, self.builder.strict = self.builder.strict, False
         try:
             with self.builder.nested() as region, self.inside(Frame(region, len(self.frames), is_loop)) as frame:
+                if is_loop:
+                    self.trace.repeats[region] = None
                 yield frame
         finally:
             self.builder.strict = was_strict
@@ -148,6 +154,10 @@ class Followed:
 
 _current: ContextVar[State] = ContextVar("script")
 state = _current.get
+
+
+def running_state() -> State | None:
+    return _current.get(None)
 
 
 def fail(message: str, *shown: Value | Size) -> NoReturn:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from tfc.dialects import batch, tensor
 from tfc.dialects.core import Size, Value
 from tfc.frontends.python import trees
-from tfc.frontends.python.context import refuse, user_operation
+from tfc.frontends.python.context import current, refuse, user_operation
 from tfc.frontends.python.functions import parameter_names
 from tfc.frontends.python.operands import lift, to_size, traced
 from tfc.frontends.python.tracer import Tracer
@@ -31,7 +32,16 @@ class Mapped:
             nests = [_Nest(*each) for each in zip(names, (*args, *kwargs.values()), self._axes(len(args), len(kwargs)))]
             stacks = {place: stack for nest in nests for place, stack in nest.stacks()}
             count = self._count(stacks)
+
+            @cache
+            def lane_number() -> Value:
+                with builder.outside(region.depth - 1):
+                    stacks["the lane's number"] = numbers = tensor.arange(builder, count)
+                with builder.outside(region.depth):
+                    return builder.argument(batch.lane_type(numbers))
+
             with builder.nested() as region:
+                current().repeats[region] = lane_number
                 rows = iter([Tracer(builder.argument(batch.lane_type(stack))) for stack in stacks.values()])
                 given = [nest.in_one_lane(rows) for nest in nests]
                 returned = self.function(*given[: len(args)], **dict(zip(kwargs, given[len(args) :])))

@@ -32,6 +32,8 @@ STAND_INS: dict[Any, Callable[..., Any]] = {}
 """What runs in place of a function. It takes and gives a scripted function's own objects."""
 NAMED_STAND_INS: dict[tuple[str, str], Callable[..., Any]] = {}
 """The same by package and name, for packages that tfc does not import."""
+METHOD_STAND_INS: dict[type, dict[str, Callable[..., Any]]] = {}
+"""The same for the methods of a class, by name. They do not get the object."""
 
 STANDARD_LIBRARY = sys.base_prefix
 # These compute on values alone, so they run on traced ones, or while compiling if all are constant.
@@ -42,7 +44,7 @@ STRUCTURAL = ("itertools", "functools", "_functools", "collections", "types")
 IMPURE = {
     *("open", "input", "exec", "eval", "id", "vars", "locals", "globals", "delattr", "super", "next", "iter"),
     *("load", "loadtxt", "genfromtxt", "fromfile", "save", "savez", "savetxt", "shares_memory", "may_share_memory"),
-    *("nditer", "memmap", "seterr", "memoryview", "as_strided"),
+    *("nditer", "memmap", "seterr", "memoryview", "as_strided", "rvs"),
 }
 
 
@@ -89,7 +91,8 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     module, name = module_of(function), getattr(function, "__name__", type(function).__name__)
     package = module.partition(".")[0]
     stand_in = STAND_INS.get(function) if isinstance(function, Hashable) else None
-    if stand_in := stand_in or NAMED_STAND_INS.get((package, name)):
+    methods = METHOD_STAND_INS.get(type(getattr(function, "__self__", None)), {})
+    if stand_in := stand_in or NAMED_STAND_INS.get((package, name)) or methods.get(name):
         return stand_in(*map(present, args), **kwargs)
     if counterpart := scipy.counterpart(function):
         return call_numpy(counterpart, *args, **kwargs)
