@@ -15,6 +15,7 @@ from tfc.check.kernels import KernelSearch, call_native, compare_bits
 from tfc.check.rounding import Allowance, Finding, Verdict
 from tfc.check.runs import Lowerings, Outcome, Run
 from tfc.dialects.core import Array, CompileError, Module
+from tfc.driver.activity import announce
 from tfc.driver.pipeline import NATIVE, PASSES, REFERENCE, Pass, run_passes, stages
 
 THREADS = (1, 2, 5)
@@ -80,10 +81,12 @@ class Checker:
         return needed if needed.error is None else written
 
     def _findings(self, arguments: Sequence[Array]) -> Iterator[Finding]:
+        announce("running the reference")
         allowance = Allowance(self.module, self.entry, arguments, self._expected(arguments))
         finding, before, may_fail = Finding("", Verdict.AGREES), self.module, allowance.expected.is_lazy
         for subject, module in self.stages:
             if module.entry(self.entry) is not before.entry(self.entry):
+                announce(f"running what {subject} made")
                 outcome = self._run(module, arguments, allowance.trips)
                 if may_fail := may_fail and outcome.error is not None:
                     needed = self._run(module, arguments, allowance.trips, is_lazy=True)
@@ -96,8 +99,10 @@ class Checker:
             before = module
         if self.breakage:
             yield self.breakage
+        announce("checking gradients")
         yield from check_gradients(self._real, self.entry, arguments, allowance.trips, self._lowerings)
         for cpu in self.cpus:
+            announce(f"running native code for {cpu}")
             yield from self._native(cpu, arguments, allowance)
 
     def _native(self, cpu: str, arguments: Sequence[Array], allowance: Allowance) -> Iterator[Finding]:

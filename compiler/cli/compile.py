@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from tfc.cli import options
-from tfc.cli.terminal import progress, write_text
+from tfc.cli.terminal import progress, write_module, write_text
 from tfc.driver.files import write_files
 
 
@@ -57,7 +57,9 @@ def command(
         raise click.UsageError(f"--prefix takes a C identifier, such as my_model; found {prefix!r}")
     module = source.load()
     if emit == "ir":
-        return write_text(str(pipeline.run_passes(module, pipeline.NATIVE, source.entry)), output)
+        with progress(f"compiling {source.path}"):
+            lowered = pipeline.lower(module, source.entry)
+        return write_module(lowered, output)
     with progress(f"compiling {source.path}"):
         assembly = native.assemble(module, source.entry, machine, prefix or c_library.default_prefix(path))
         if not emit:

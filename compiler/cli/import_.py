@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from tfc.cli import options
-from tfc.cli.terminal import write_text
+from tfc.cli.terminal import write_module
 
 
 @click.command("import")
@@ -23,4 +23,4 @@ def command(source: options.Source, output: Path | None) -> None:
       tfc import saved_model/ -o model.ir
       tfc import model.pb --inputs 'x=f32[B,?,28]' --outputs logits -o model.ir
     """
-    write_text(str(source.load_for_reading()), output)
+    write_module(source.load_for_reading(), output)

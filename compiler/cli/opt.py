@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import inspect
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
 
 from tfc.cli import options
-from tfc.cli.terminal import print_table, write_text
+from tfc.cli.terminal import print_table, progress, write_module
 from tfc.dialects.core import suggest
 from tfc.driver import pipeline
 from tfc.lowering.requirements import requirements_of
@@ -59,12 +60,13 @@ def command(
     module = source.load()
     stages = pipeline.stages(module, pipeline.NATIVE if passes is None else passes, source.entry)
     start = time.perf_counter()
-    for name, module in stages:
-        if timed:
-            elapsed = 1000 * (time.perf_counter() - start)
-            count = sum(1 for function in module.functions.values() for _ in function.body.walk())
-            click.echo(f"{name:24}{elapsed:9.1f} ms{count:9,} ops", err=True)
-        if print_after_all:
-            click.echo(f"// after {name}\n{print_module(module, data=False)}", err=True)
-        start = time.perf_counter()
-    write_text(str(module), output)
+    with nullcontext() if timed or print_after_all else progress(f"optimising {source.path}"):
+        for name, module in stages:
+            if timed:
+                elapsed = 1000 * (time.perf_counter() - start)
+                count = sum(1 for function in module.functions.values() for _ in function.body.walk())
+                click.echo(f"{name:24}{elapsed:9.1f} ms{count:9,} ops", err=True)
+            if print_after_all:
+                click.echo(f"// after {name}\n{print_module(module, data=False)}", err=True)
+            start = time.perf_counter()
+    write_module(module, output)

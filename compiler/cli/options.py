@@ -93,12 +93,13 @@ class Source:
                 module.entry(self.entry)
             if self.grad is not None:
                 module = transforms.grad(module, self.grad, self.wrt, remat=self.remat, entry=self.entry)
-        return freeze_variables(module) if self.freeze else module
+            return freeze_variables(module) if self.freeze else module
 
     def load_for_reading(self) -> Module:
         """The module, less the dead ops that importing a graph leaves behind. Text IR stays as it was written."""
         module = self.load()
-        return run_passes(module, ["simplify"], self.entry) if self.is_model else module
+        with progress(f"reading {self.path}"):
+            return run_passes(module, ["simplify"], self.entry) if self.is_model else module
 
 
 def split_list(context: click.Context, parameter: click.Parameter, given: Sequence[str]) -> list[str] | None:

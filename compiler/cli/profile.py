@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import asdict
 from typing import Any
 
@@ -15,16 +16,24 @@ from tfc.cli.terminal import inert, print_json, progress
 @options.source_options
 @options.call_arguments
 @click.option("--top", type=click.IntRange(min=1), default=25, show_default=True, help="How many kernels to list.")
+@click.option("--seconds", type=float, default=0.5, show_default=True, help="How long to keep calling the program.")
 @options.threads_option
 @options.cpu_option
 @options.json_option
 def command(
-    source: options.Source, arguments: dict[str, Any], top: int, threads: int | None, cpu: str | None, as_json: bool
+    source: options.Source,
+    arguments: dict[str, Any],
+    top: int,
+    seconds: float,
+    threads: int | None,
+    cpu: str | None,
+    as_json: bool,
 ) -> None:
     """Time each kernel, by source line or TensorFlow node.
 
-    Times are for one call of the program. Each kernel is timed by itself, so the total is somewhat above that of a
-    real call, in which neighbouring kernels share a pass over their rows. --json lists every kernel.
+    Times are for one call of the program, and each is the kernel's best, which other work on the machine has
+    disturbed least. Each kernel is timed by itself, whereas in a real call neighbouring kernels share a pass over
+    their rows. --json lists every kernel.
 
     \b
     Examples:
@@ -33,9 +42,11 @@ def command(
     """
     from tfc.driver.profile import profile
 
+    if not 0 <= seconds < math.inf:
+        raise click.UsageError(f"--seconds takes a time that is finite and not negative, found {seconds}")
     module = source.load(arguments)
     with progress(f"profiling {source.path}"):
-        kernels = profile(module, arguments, source.entry, threads, cpu)
+        kernels = profile(module, arguments, source.entry, threads, cpu, seconds)
     if as_json:
         print_json({"kernels": [asdict(kernel) for kernel in kernels]})
         return

@@ -47,7 +47,8 @@ def command(
     if source.is_compiled:
         if fixed := source.given_options() + ["--backend"] * (backend != "llvm") + ["--cpu"] * bool(cpu):
             raise click.UsageError(f"{fixed[0]} needs source, and {source.path} is already compiled")
-        program = api.load_compiled(source.path, threads=threads, seed=seed)
+        with progress(f"reading {source.path}"):
+            program = api.load_compiled(source.path, threads=threads, seed=seed)
     else:
         module = source.load(arguments)
         with progress(f"compiling {source.path}"):

@@ -65,7 +65,8 @@ def _tables(source: options.Source) -> dict[str, list[Row]]:
     if not source.is_model or not source.path.exists():
         module = source.load_for_reading()
         return summarise(module, module.entry(source.entry))
-    tables = _read_tables(source)
+    with progress(f"reading {source.path}"):
+        tables = _read_tables(source)
     try:
         module = source.load_for_reading()
     except Error as error:

@@ -12,6 +12,8 @@ from typing import Any
 
 import click
 
+from tfc.dialects.core import Module
+from tfc.driver.activity import watching
 from tfc.driver.files import write_files
 
 
@@ -32,14 +34,15 @@ def report(message: str) -> None:
 
 @contextmanager
 def progress(activity: str) -> Iterator[None]:
-    """Shows a line with a spinner while the block runs."""
+    """Shows a line with a spinner while the block runs, and in it each stage that is announced."""
     if not sys.stderr.isatty():
         yield
         return
     from rich.console import Console
     from rich.text import Text
 
-    with Console(stderr=True).status(Text(inert(activity))):
+    status = Console(stderr=True).status(Text(inert(activity)))
+    with status, watching(lambda stage: status.update(Text(inert(f"{activity}: {stage}")))):
         yield
 
 
@@ -63,6 +66,12 @@ def print_json(document: Any) -> None:
     text = json.dumps(document, default=lambda number: [number.real, number.imag])
     strict = json.loads(text, parse_constant=lambda word: str(float(word)))
     click.echo(json.dumps(strict))
+
+
+def write_module(module: Module, output: Path | None) -> None:
+    with progress("printing the IR"):
+        text = str(module)
+    write_text(text, output)
 
 
 def write_text(text: str, output: Path | None) -> None:

@@ -18,6 +18,7 @@ from tfc.dialects.core.forking import no_fork
 from tfc.dialects.core.weights import immutable
 from tfc.dialects.func import writes_variables
 from tfc.driver import cache, pipeline
+from tfc.driver.activity import announce
 from tfc.driver.files import read_bytes
 from tfc.driver.speculative import SpeculativeExecutable
 from tfc.lowering.expand import inline_calls
@@ -40,6 +41,7 @@ def compile_native(
         return assemble(version, function.name, target, guard_pages=guard_pages, has_weights=not weights).image()
 
     def usual_image() -> bytes:
+        announce("specialising for the usual sizes")
         # The assumption may contradict a size in a branch that such calls never take.
         with contextlib.suppress(VerifyError, CompileError):
             if narrowed := assume_no_stretch(function):
@@ -47,6 +49,7 @@ def compile_native(
         return image_of(module)
 
     def load(version: str, build: Callable[[], bytes]) -> Executable:
+        announce("looking in the cache")
         types = tuple((name, type_of(array)) for name, array in weights.items())
         key = cache.key(
             Module(module.functions) if weights else module, types, function.name, target, guard_pages, version
@@ -86,6 +89,7 @@ def _through_cache(
         with contextlib.suppress(LoadError):
             return NativeExecutable(image, threads, weights)
     image = build()
+    announce("saving and loading the code")
     cache.write(key, image)
     return NativeExecutable(image, threads, weights)
 
@@ -111,4 +115,6 @@ def assemble(
     with no_fork:
         from tfc.backends.llvm.build import generate
 
-    return generate(pipeline.lower(module, entry), target, prefix, guard_pages, has_weights)
+    lowered = pipeline.lower(module, entry)
+    announce("generating code")
+    return generate(lowered, target, prefix, guard_pages, has_weights)

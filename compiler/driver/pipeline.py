@@ -9,6 +9,7 @@ from tfc.dialects import func
 from tfc.dialects.core import ArgumentError, CompileError, Function, Module, Rewriter, VerifyError, suggest, verify
 from tfc.dialects.core.diagnostics import kind_of
 from tfc.dialects.core.float_mode import in_default_float_mode
+from tfc.driver.activity import announce
 from tfc.lowering import loops, networks, schedule
 from tfc.lowering.autodiff import differentiate, push_tangents
 from tfc.lowering.batching import batch_lanes
@@ -106,6 +107,7 @@ def stages(
             raise CompileError(f"there is no pass '{name}'{suggest(name, passes)}")
     function = module.entry(entry)
     for position, name in enumerate(names):
+        announce(f"pass {position + 1} of {len(names)}, {name}")
         _check_requirements(name, passes[name], function, names[:position])
         try:
             before, function = function, passes[name](function)

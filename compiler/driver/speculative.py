@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from tfc.backends.signature import Executable, Signature
 from tfc.dialects.core import ArgumentError, Array, RunError
 from tfc.dialects.core.forking import after_fork
+from tfc.driver.activity import announce
 from tfc.lowering.speculate import ASSUMPTION
 
 
@@ -65,6 +66,7 @@ class SpeculativeExecutable:
     def _general(self) -> Executable:
         if len(self._versions) == 1:
             general = self._compile_general()
+            announce("calling the general version")
             with self._turn:
                 for name in self._assigned:
                     general.set_variable(name, self._holder.get_variable(name))
