@@ -6,6 +6,7 @@ import html
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
 from importlib import resources
 from pathlib import PurePath
@@ -53,8 +54,12 @@ def to_html(module: Module, entry: str | None, title: str) -> tuple[str, Error |
 
 
 def _lines(module: Module, places: dict[Location, int]) -> list[_Line]:
+    def number(place: Location) -> int:
+        """The ops of one line of Python differ only in their columns, and share a source."""
+        return places.setdefault(replace(place, column=0), len(places))
+
     return [
-        _Line(_NODE.sub("", text), places.setdefault(op.location, len(places)) if op and str(op.location) else None)
+        _Line(_NODE.sub("", text), number(op.location) if op and str(op.location) else None)
         for text, op in print_lines(module, data=False)
     ]
 

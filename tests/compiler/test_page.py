@@ -127,6 +127,14 @@ def test_names_stay_text(visit):
     assert ODD_NAME in page.locator("#sources .place").all_text_contents()
 
 
+def test_a_line_of_python_is_one_source(visit, pages):
+    inputs = "old=f64[N],new=f64[N],conductivity=f64[N]"
+    assert write_page(pages / "heat.html", EXAMPLES / "heat.py:step", "--inputs", inputs).exit_code == 0
+    page = visit("heat", "input")
+    page.click("#sources >> text=new[i] = old[i] + left + right")
+    assert ops(page, "#after .selected").count("tensor.add") >= 2
+
+
 def test_a_fused_op_shows_its_own_source(visit):
     page = visit("newton", "fuse")
     square = page.locator("#after .line", has_text=re.compile(r"tensor\.mul (%\d+), \1 "))
