@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 import random
 from collections.abc import Callable, Hashable, Sequence
@@ -77,6 +78,13 @@ class Scripted(Jitted):
     def py_func(self) -> Callable[..., Any]:
         """The function as it was written, under Numba's name for it."""
         return self._function
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        with no_fork:
+            from tfc.frontends.python.script.syntax.source import attach_sources
+
+        attach_sources(inspect.unwrap(self._function))
+        return super().__reduce__()
 
     def derived(self, function: Callable[..., Any]) -> Scripted:
         """A transform of this function, compiled with the same options."""

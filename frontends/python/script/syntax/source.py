@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import copy
 import dis
 import functools
@@ -17,6 +18,7 @@ from tfc.frontends.python.script.syntax.liveness import Liveness, binds, own_nod
 
 # The instructions that tell an edited function from the one that Python loaded.
 _TELLING = ("BINARY_OP", "COMPARE_OP", "LOAD_CONST", "LOAD_GLOBAL", "STORE_FAST")
+_CARRIED = "_tfc_source"
 
 
 class File:
@@ -94,8 +96,33 @@ def _nest_after_exits(block: Sequence[ast.stmt]) -> list[ast.stmt]:
 _read = functools.lru_cache(maxsize=64)(File)
 
 
+def _source(function: FunctionType) -> tuple[str, str]:
+    """The name and the text of its file. The text is empty if Python has none."""
+    name = function.__code__.co_filename
+    text = "".join(linecache.getlines(name, function.__globals__))
+    return (name, text) if text else vars(function).get(_CARRIED, (name, ""))
+
+
 def has_source(function: FunctionType) -> bool:
-    return bool(linecache.getlines(function.__code__.co_filename, function.__globals__))
+    return bool(_source(function)[1])
+
+
+def attach_sources(function: object) -> None:
+    """Puts its source on a function, and on those that it names in its module, since cloudpickle sends only code."""
+    pending, seen = [function], set()
+    while pending:
+        item = pending.pop()
+        if id(item) in seen or getattr(item, "__module__", None) != function.__module__:
+            continue
+        seen.add(id(item))
+        if isinstance(item, FunctionType):
+            vars(item)[_CARRIED] = _source(item)
+            pending += [item.__globals__.get(name) for code in _codes(item.__code__) for name in code.co_names]
+            for cell in item.__closure__ or ():
+                with contextlib.suppress(ValueError):  # The variable has no value yet.
+                    pending.append(cell.cell_contents)
+        else:
+            pending += vars(item).values() if isinstance(item, type) else [type(item)]
 
 
 def find_definition(function: FunctionType) -> Definition:
@@ -105,7 +132,7 @@ def find_definition(function: FunctionType) -> Definition:
             f"tfc.script needs the source of `{function.__name__}`, and Python has none for code from "
             f"{code.co_filename}; define it in a file or in a notebook's cell"
         )
-    found = _find(code, code.co_filename, "".join(linecache.getlines(code.co_filename, function.__globals__)))
+    found = _find(code, *_source(function))
     if found is None:
         raise refuse(
             f"`{function.__name__}` is not as {code.co_filename} has it on line {code.co_firstlineno}; "
