@@ -17,6 +17,7 @@ from tfc.dialects.core import (
     Array,
     Batching,
     Builder,
+    DType,
     ListType,
     Op,
     OpDef,
@@ -35,7 +36,7 @@ from tfc.dialects.core import (
     lanewise,
 )
 from tfc.dialects.core.attributes import ELEMENT, INT, SHAPE, SIZE
-from tfc.dialects.core.types import join
+from tfc.dialects.core.types import join, with_dtype
 
 Slots = tuple[Any, ...]
 
@@ -219,17 +220,17 @@ def push(source: Value, element: Value) -> Value:
     return set_(source, element, index=length(source))
 
 
-def map_tensors(x: Value, shape: Shape, change: Callable[[Value], Value]) -> Value:
-    """Changes a tensor, or each tensor in a nest of lists, to one of this shape. Empty slots stay empty."""
+def map_tensors(x: Value, shape: Shape, change: Callable[[Value], Value], dtype: DType | None = None) -> Value:
+    """Changes a tensor, or each tensor in a nest of lists, to one of this shape and `dtype`. Empty slots stay empty."""
     if not isinstance(x.type, ListType):
         return change(x)
-    blank = empty(x.builder, x.type.element.with_shape(shape), length(x))
+    blank = empty(x.builder, with_dtype(x.type.element, dtype or x.dtype).with_shape(shape), length(x))
     if x.made_by(empty_op):
         return blank
 
     def change_slot(at: Value, changed: Value) -> Sequence[Value]:
         def filled() -> list[Value]:
-            return [set_(changed, map_tensors(get(x, index=at), shape, change), index=at)]
+            return [set_(changed, map_tensors(get(x, index=at), shape, change, dtype), index=at)]
 
         return scf.if_(has(x, index=at), filled, lambda: [changed])
 

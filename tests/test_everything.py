@@ -1,10 +1,13 @@
 """Takes a program from each front end through everything that tfc does with one, and holds it against plain NumPy."""
 
 import json
+import linecache
 import pickle
+import re
 from dataclasses import dataclass
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import onnx
 import pytest
@@ -94,9 +97,9 @@ def scripted(x):
 @tfc.script
 def orbit(x):
     points = [x]
-    while np.sum(np.abs(points[-1])) < 8:
-        points.append(points[-1] * x + np.exp(1j * x))
-    return np.abs(np.stack(points).sum(axis=0) + x @ np.conj(x))
+    for _ in range(len(x)):
+        points.append(points[-1] * x + 1j)
+    return np.stack(points).sum(axis=0).imag
 
 
 WEIGHTS = np.random.default_rng(0).integers(-128, 128, (21, 19), np.int8)
@@ -251,7 +254,7 @@ CALL = """
     {name}_destroy(context);
 }}
 """
-PRINT = 'for (int i = 0; i < {count}; i++) printf("%.9g ", ((float *)results[{at}].data)[i]); puts("");'
+PRINT = 'for (int i = 0; i < {count}; i++) {{ printf("%.9g ", ((float *)results[{at}].data)[i]); }} puts("");'
 
 
 @c.each_machine
@@ -279,6 +282,23 @@ def test_c_library(subjects, machine, tmp_path):
     for each in chosen:
         result = next(rows).reshape(each.value(each.x).shape)
         each.assert_results(result, next(rows).view(each.x.dtype) if each.case.is_smooth else None)
+
+
+def test_check_follows_a_gradient_through_a_models_weights():
+    model, cpu = c.EXAMPLE.parent / "onnx" / "settle.onnx", host_cpus()[0]
+    result = CliRunner().invoke(main, ["check", str(model), "--grad", "loss", "--wrt", "read.bias", "--cpu", cpu])
+    assert result.exit_code == 0, result.output
+    assert re.search("the gradient for .* agrees", result.stdout)
+
+
+def test_a_scripted_function_takes_its_source_to_where_there_is_none(monkeypatch):
+    text = "def half(x):\n    return x / 2\n\ndef halve(x):\n    return half(x) if x > 1 else x\n"
+    names = {"__name__": "__main__"}
+    exec(compile(text, "<cell>", "exec"), names)
+    with monkeypatch.context() as notebook:
+        notebook.setitem(linecache.cache, "<cell>", (len(text), None, text.splitlines(True), "<cell>"))
+        sent = cloudpickle.dumps(tfc.script(names["halve"], backend="numpy"))
+    assert [pickle.loads(sent)(x) for x in (1.0, 3.0)] == [1.0, 1.5]
 
 
 def test_check_follows_a_gradient_that_captures_a_complex_list():

@@ -85,6 +85,12 @@ def _require(values: Iterable[Any]) -> None:
         _MISSING.fail()
 
 
+class _Outliner(Rewriter):
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        # A weight's constant may have become an argument, and nothing here asks for a weight by its name.
+        return self.operands(op) if op.definition is func.weight else self.copy(op)
+
+
 def outline(op: Op) -> Function:
     """A function of the op's `inputs` that runs it alone. Sizes that were equal stay equal."""
     names: dict[Size, Size] = {}
@@ -97,9 +103,9 @@ def outline(op: Op) -> Function:
             return map_sizes(type, lambda size: size if isinstance(size, int) else UNKNOWN)
         return map_sizes(type, rename)
 
-    rewriter = Rewriter(Builder(strict=False, location=op.location))
+    rewriter = _Outliner(Builder(strict=False, location=op.location))
     rewriter.bind(op.inputs, [rewriter.builder.argument(loosen(value.type)) for value in op.inputs])
-    results = rewriter.copy(op)
+    results = rewriter.rewrite(op)
     arguments = [f"input{position}" for position in range(len(op.inputs))]
     return rewriter.builder.finish("main", arguments, [f"result{at}" for at in range(len(results))], results)
 

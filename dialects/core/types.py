@@ -158,6 +158,10 @@ class ListType:
 Type: TypeAlias = TensorType | ListType
 
 
+def with_dtype(type: Type, dtype: DType) -> Type:
+    return ListType(with_dtype(type.element, dtype)) if isinstance(type, ListType) else TensorType(dtype, type.shape)
+
+
 def map_sizes(type: Type, change: Callable[[Size], Size]) -> Type:
     return type.with_shape(tuple(size if size == UNKNOWN else change(size) for size in type.leaf.shape))
 

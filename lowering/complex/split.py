@@ -33,6 +33,7 @@ from tfc.dialects.core import (
     declared_type,
     product,
 )
+from tfc.dialects.core.types import with_dtype
 from tfc.lowering.complex.composites import Item, Twin, items_of, parts_of
 from tfc.lowering.complex.functions import FUNCTIONS
 from tfc.lowering.complex.pairs import Pair, choose, magnitude, sign
@@ -148,7 +149,8 @@ class _Splitter(Rewriter):
 
     def partwise(self, op: Op, operands: Sequence[Item], attrs: Attrs) -> Item:
         attrs = {
-            name: _real_type(item) if isinstance(item, TensorType | ListType) else item for name, item in attrs.items()
+            name: with_dtype(item, item.leaf.dtype.real) if isinstance(item, TensorType | ListType) else item
+            for name, item in attrs.items()
         }
 
         def on(part: str) -> Value:
@@ -204,12 +206,17 @@ def _conjugates(items: Iterable[Item]) -> list[Item]:
     return [item.conjugate() if isinstance(item, Pair) else item for item in items]
 
 
-def _real_type(type: Type) -> Type:
-    return ListType(_real_type(type.element)) if isinstance(type, ListType) else TensorType(type.dtype.real, type.shape)
-
-
 def _taken_apart(z: Value) -> Item:
-    return _separated(tensor.to_pairs(z)) if z.dtype.is_complex else z
+    """A list comes this way only when `tfc check` runs an op alone."""
+    if not z.dtype.is_complex:
+        return z
+    if z.is_list:
+
+        def part(name: str) -> Value:
+            return lists.map_tensors(z, z.shape, lambda x: getattr(_taken_apart(x), name), z.dtype.real)
+
+        return Pair(part("real"), part("imag"))
+    return _separated(tensor.to_pairs(z))
 
 
 def _put_together(item: Item) -> Value:
