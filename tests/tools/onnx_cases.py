@@ -110,6 +110,8 @@ case("QLinearSigmoid", q, *source, scale(1 / 256), u8(0))
 case("QLinearLeakyRelu", q, *source, scale(0.047), u8(90), alpha=0.1)
 case("QLinearGlobalAveragePool", codes(2, 3, 4, 5), *source, *target, channels_last=1)
 case("QLinearAveragePool", codes(2, 3, 4, 5), *source, scale(0.047), u8(90), kernel_shape=[2, 3], pads=[0, 1, 0, 1])
+overhanging = {"kernel_shape": [3, 3], "strides": [2, 2], "ceil_mode": 1, "count_include_pad": 1}
+case("QLinearAveragePool", np.arange(20, dtype=u8).reshape(1, 1, 4, 5) * 11, *source, scale(0.047), u8(90), **overhanging)
 case("QLinearConcat", *target, q, *source, q[:, :1], *target, axis=1, fed=0)
 case("QLinearSoftmax", q, *source, scale(1 / 256), u8(0), axis=-1, opset=13)
 sizes = {"K": 40, "N": 4, "block_size": 16}

@@ -112,6 +112,7 @@ def _average_pool(node: Node, given: Value) -> Value:
     x = channels_last(given)
     windows, plain = _pooling_windows(node, x)
     if node.attr("count_include_pad"):
+        plain = windows if node.attr("pads_overhang") else plain
         overhang = tuple(whole - stated for whole, stated in zip(windows.after, plain.after))
         if any(dilation > 1 and width != 0 for dilation, width in zip(windows.dilations, overhang)):
             node.refuse("a dilated window that overhangs under count_include_pad has no mean that runtimes agree on")

@@ -96,7 +96,8 @@ def _quantized_layer(
     node: Node, x: Value, x_scale: Value, x_zero: Value | None, scale: Value, zero: Value | None = None
 ) -> Value:
     is_last, real = node.attr("channels_last"), _dequantized(x, x_scale, x_zero)
-    y = node.convert(node.op.removeprefix("QLinear"), channels_first(real) if is_last else real)
+    # Unlike the standard's average, this one counts the overhang of `ceil_mode` as padding.
+    y = node.convert(node.op.removeprefix("QLinear"), channels_first(real) if is_last else real, pads_overhang=True)
     return _quantized(channels_last(y) if is_last else y, scale, zero, x)
 
 
