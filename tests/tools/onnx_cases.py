@@ -111,7 +111,9 @@ case("QLinearLeakyRelu", q, *source, scale(0.047), u8(90), alpha=0.1)
 case("QLinearGlobalAveragePool", codes(2, 3, 4, 5), *source, *target, channels_last=1)
 case("QLinearAveragePool", codes(2, 3, 4, 5), *source, scale(0.047), u8(90), kernel_shape=[2, 3], pads=[0, 1, 0, 1])
 overhanging = {"kernel_shape": [3, 3], "strides": [2, 2], "ceil_mode": 1, "count_include_pad": 1}
-case("QLinearAveragePool", np.arange(20, dtype=u8).reshape(1, 1, 4, 5) * 11, *source, scale(0.047), u8(90), **overhanging)
+case(
+    "QLinearAveragePool", np.arange(20, dtype=u8).reshape(1, 1, 4, 5) * 11, *source, scale(0.047), u8(90), **overhanging
+)
 case("QLinearConcat", *target, q, *source, q[:, :1], *target, axis=1, fed=0)
 case("QLinearSoftmax", q, *source, scale(1 / 256), u8(0), axis=-1, opset=13)
 sizes = {"K": 40, "N": 4, "block_size": 16}
@@ -129,6 +131,31 @@ def recurrent(op, gates, *more, **attributes):
     standard(op, sequence, *parameters, *more, outputs=outputs, direction="bidirectional", hidden_size=3, **attributes)
 
 
+matrices, ranges = (
+    (codes(2, 2, 12, dtype=np.int8), codes(2, 3, 12, dtype=np.int8)),
+    (np.float32([0.02, 0.03]), np.int8([0, 0])),
+)
+case(
+    "DynamicQuantizeLSTM",
+    sequence[:, :1],
+    *matrices,
+    *[None] * 5,
+    *ranges * 2,
+    outputs="yhc",
+    direction="bidirectional",
+    hidden_size=3,
+)
+tables = codes(9, 8), codes(5, 8), codes(2, 8), codes(8), codes(8)
+case(
+    "QEmbedLayerNormalization",
+    ints([1, 8, 2]),
+    ints([0, 1, 1]),
+    *tables,
+    ints([1, 1, 0]),
+    *[scale(0.02)] * 5,
+    *[u8(99)] * 5,
+    outputs="ym",
+)
 recurrent("RNN", 1, activations=["LeakyRelu", "Affine"], activation_alpha=[0.2, 0.5], activation_beta=[0.1])
 recurrent("GRU", 3, clip=0.8)
 recurrent(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from tfc.dialects import linalg, nn, tensor
+from tfc.dialects import linalg, nn, quant, tensor
 from tfc.dialects.core import Value, i64
 from tfc.frontends.onnx.nodes import Node, converts
 from tfc.frontends.onnx.ops.arithmetic import ACTIVATIONS
@@ -41,6 +41,14 @@ def _activations(node: Node, directions: int) -> Iterator[Activation]:
     return map(activation, node.attr("activations") or DEFAULT_ACTIVATIONS[node.op] * directions)
 
 
+def _operand(node: Node, x: Value) -> Value:
+    """ONNX Runtime's quantised LSTM rounds what it multiplies to 8 bits."""
+    if not node.attr("rounds_operands"):
+        return x
+    scale, zero = quant.covering_range(x)
+    return quant.dequantize(quant.quantize(x, scale, zero), scale, zero)
+
+
 @dataclass(frozen=True)
 class _Direction:
     """The parameters of one direction. `recurrence` is [width, gates * width]."""
@@ -67,7 +75,7 @@ class _Direction:
         activations = [*map(self.clipping, self.activations[:2]), self.activations[2]]
 
         def cell(sums: Value, hidden: Value, state: Value) -> list[Value]:
-            gates = nn.split_gates(sums + hidden @ self.recurrence, "iofc", width)
+            gates = nn.split_gates(sums + _operand(self.node, hidden) @ self.recurrence, "iofc", width)
             step = nn.lstm_step(gates, state, peepholes, activations, is_coupled=is_coupled)
             return [step.hidden, step.cell]
 
@@ -152,7 +160,7 @@ def _recurrent_layer(
         own = [next(activations) for _ in DEFAULT_ACTIVATIONS[node.op]]
         matrix, peeps = linalg.transposed(tensor.row(recurrence, at)), peepholes and tensor.row(peepholes, at)
         offset, step = CELLS[node.op](_Direction(node, matrix, input_bias, hidden_bias, peeps, own))
-        sums = x @ linalg.transposed(tensor.row(weights, at)) + offset
+        sums = _operand(node, x) @ linalg.transposed(tensor.row(weights, at)) + offset
         results.append(_run(step, sums, [tensor.row(state, at) for state in initial], lengths, backwards))
     hiddens, *last = zip(*results)
     stacked = tensor.stack(hiddens, 1)

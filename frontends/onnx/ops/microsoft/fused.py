@@ -103,7 +103,7 @@ def _skip_rms_norm(node: Node, x: Value, skip: Value, scale: Value, bias: Value 
 
 
 @microsoft("EmbedLayerNormalization", widens=False, epsilon=1e-12, mask_index_type=None)
-def _embed(
+def embed(
     node: Node,
     ids: Value,
     segment_ids: Value | None,

@@ -7,7 +7,7 @@ from tfc.dialects.core import Size, Value, f32, u8
 from tfc.frontends.onnx.items import Item, Packed
 from tfc.frontends.onnx.nodes import Node, widened
 from tfc.frontends.onnx.ops.convolution import channels_first, channels_last
-from tfc.frontends.onnx.ops.microsoft.fused import WINDOW_ATTRIBUTES, microsoft, total
+from tfc.frontends.onnx.ops.microsoft.fused import WINDOW_ATTRIBUTES, embed, microsoft, total
 from tfc.frontends.onnx.ops.quantisation import (
     dequantize_linear,
     integer_product,
@@ -117,6 +117,35 @@ def _quantized_concat(node: Node, scale: Value, zero: Value, *triples: Value) ->
 def _quantized_where(node: Node, condition: Value, *inputs: Value) -> Value:
     chosen, other = _dequantized(*inputs[:3]), _dequantized(*inputs[3:6])
     return _quantized(node.convert("Where", condition, chosen, other), inputs[6], inputs[7], inputs[0])
+
+
+@microsoft(
+    "DynamicQuantizeLSTM",
+    activation_alpha=None,
+    activation_beta=None,
+    activations=None,
+    clip=None,
+    direction=None,
+    hidden_size=None,
+    input_forget=0,
+)
+def _quantized_lstm(node: Node, x: Value, weights: Value, recurrence: Value, *others: Value) -> list[Value]:
+    """The matrices are transposed. After the standard's inputs come a scale and a zero point for each."""
+
+    def matrix(codes: Value, *parameters: Value) -> Value:
+        scale, zero = (tensor.infer_reshape(given, [codes.shape[0], 1, -1]) for given in parameters)
+        return linalg.transposed(quant.dequantize(codes, scale, zero))
+
+    matrices = matrix(weights, *others[5:7]), matrix(recurrence, *others[7:])
+    return list(node.convert("LSTM", x, *matrices, *others[:5], rounds_operands=True))
+
+
+@microsoft("QEmbedLayerNormalization", widens=False, epsilon=1e-12)
+def _quantized_embedding(node: Node, ids: Value, segment_ids: Value | None, *others: Value) -> list[Value]:
+    """Three tables and the norm's two vectors come first, then the mask, their scales and their zero points."""
+    triples = zip(others[:5], others[6:11], others[11:], strict=True)
+    words, positions, segments, scale, offset = (codes and _dequantized(codes, *rest) for codes, *rest in triples)
+    return embed(node, ids, segment_ids, words, positions, segments, scale, offset, others[5])[:2]
 
 
 def _fields(x: Value, bits: int, count: Size) -> Value:
