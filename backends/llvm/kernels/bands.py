@@ -195,7 +195,9 @@ def _run_tasks(plan: _Plan, worker: Reg, cut: Cut) -> None:
             return [word(code.add(band_bytes, code.mul(size, plan.for_buffer(buffer, step, 1))))]
 
         (row_bytes,) = code.loop(0, plan.buffers, to_rows, [word(1)])
-        plan[Word.BAND] = code.min(code.max(code.div(tuning.BAND_BYTES, row_bytes), cut.grain), cut.rows)
+        band = word(code.max(code.div(tuning.BAND_BYTES, row_bytes), cut.grain))
+        is_tall = code.compare("sge", band, tuning.ALIGNED_ROWS)
+        plan[Word.BAND] = code.select(is_tall, word(code.sub(band, code.rem(band, tuning.ALIGNED_ROWS))), band)
         plan[Word.ROWS], plan[Word.BLOCKS] = cut.rows, code.max(shared.blocks(code, threads), 1)
         return code.call("i32", "@rt.parallel", worker, _define_task(code.unit), plan.words, plan[Word.BLOCKS])
 
@@ -206,7 +208,9 @@ def _define_task(unit: Unit) -> Reg:
     code = Code(unit, "i32")
     worker, given, index = code.parameter("ptr"), _Plan(code, code.parameter("ptr")), code.parameter("i64")
     first, end = scheduler.block_bounds(code, given[Word.ROWS], index, given[Word.BLOCKS])
-    band = given[Word.BAND]
+    # The last band takes what is left if that is only half as much again, so that none is very short.
+    usual = given[Word.BAND]
+    band = word(code.min(code.add(usual, code.div(usual, 2)), code.sub(end, first)))
 
     def span() -> list[Reg]:
         needed = code.add(code.mul(code.sub(band, 1), given[Word.STEP]), code.sub(given[Word.HIGH], given[Word.LOW]))
@@ -224,8 +228,7 @@ def _define_task(unit: Unit) -> Reg:
     buffers = code.offset(plan.words, "i8", plan_bytes)
 
     def band_end(top: Reg, limit: Int) -> Reg:
-        left = code.sub(limit, top)
-        return word(code.add(top, code.div_up(left, code.div_up(left, band))))
+        return code.select(code.compare("sle", word(code.sub(limit, top)), band), word(limit), code.add(top, usual))
 
     def slide(top: Reg, held_from: Reg, held_to: Reg) -> list[Reg]:
         """Keeps the lead's rows that this band shares with the last. No band goes on into another image."""
