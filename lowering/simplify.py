@@ -62,6 +62,9 @@ class _Simplifier(Rewriter):
         initial = [self.value(value) for value in loop.initial]
         if bounds and is_nonnegative(as_size(bounds[0]) - as_size(bounds[1])):
             return initial
+        if not bounds and _is_false(loop.op.regions[0].results[0]):
+            self.inline(loop.op.regions[0], *initial)  # The condition still runs once.
+            return initial
 
         def body(region: Region, *arguments: Value) -> list[Value]:
             index, carries = arguments[: len(arguments) - len(kept)], arguments[len(arguments) - len(kept) :]
@@ -86,6 +89,10 @@ class _Simplifier(Rewriter):
 
         results = self.builder.emit(op.definition, [selector], op.attrs, [partial(body, r) for r in op.regions])
         return _merge([self.value(first) for first, *_ in yields], kept, results)
+
+
+def _is_false(condition: Value) -> bool:
+    return condition.constant is not None and not condition.constant
 
 
 def _merge(others: Sequence[Value], positions: Sequence[int], values: Sequence[Value]) -> list[Value]:

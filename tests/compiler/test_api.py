@@ -216,7 +216,7 @@ def test_grad_adds_results_and_leaves_the_module():
         (lambda: tfc.load(AFFINE), "tfc.parse reads text IR"),
         (lambda: tfc.load("model.pb", inputs={"x": np.float32}), "maps names to types as text"),
         (lambda: tfc.load("model.pb", checkpoint=3), "`checkpoint` is a path; found an int"),
-        (lambda: tfc.load(None), "takes a path; found None"),
+        (lambda: tfc.load(None), "takes a path or an onnx.ModelProto; found None"),
         (lambda: tfc.grad(tfc.parse(AFFINE), argnums=0), "a module takes of, wrt, remat, entry; found 'argnums'"),
         (lambda: tfc.grad(np.sum, wrt="x"), "a function takes argnums, has_aux, holomorphic, remat; found 'wrt'"),
     ],

@@ -238,8 +238,8 @@ SHARED: dict[str, Callable[..., Any]] = {
     "standard_cauchy": lambda size=None: _number(np.tan(math.pi * (_uniform(_shape(size)) - 0.5))),
     "negative_binomial": lambda n, p, size=None: poisson(gamma(_positive(n, "n"), 1 / _chance(p) - 1, size)),
 }
-GENERATOR = SHARED | {"integers": integers, "permuted": permuted}
-LEGACY = SHARED | {
+GENERATOR: dict[str, Callable[..., Any]] = SHARED | {"integers": integers, "permuted": permuted}
+LEGACY: dict[str, Callable[..., Any]] = SHARED | {
     "rand": lambda *shape: random(shape),
     "randn": lambda *shape: standard_normal(shape),
     "random_sample": random,
