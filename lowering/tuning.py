@@ -102,15 +102,17 @@ ALIGNED_ROWS = 24
 MIN_ALIGNED_PIECES = 8
 """Blocks that are at least `MIN_ALIGNED_PIECES` times `ALIGNED_ROWS` tall start at a multiple of it."""
 
+# Compiling.
+
+USUAL_PARTS = 6
+MIN_PART_LINES = 300
+MAX_PART_LINES = 2000
+"""A program is cut into parts of so many lines of LLVM's text, for threads to compile."""
+
 # Memory, threads and other kernels.
 
 JOURNAL_FRACTION = 2
 """A variable's journal takes at most this fraction of its bytes, which bounds it however long a loop runs."""
-
-CACHED_BYTES = 1 << 21
-PREFETCHED_BYTES = 8192
-"""A thread with more than `CACHED_BYTES` fetches this much of a tensor that it takes from a list. The hardware finds
-the rest of a longer one."""
 
 MIN_PARALLEL_WORK = 12_000
 BLOCK_WORK = 120_000

@@ -14,7 +14,7 @@ from tfc.dialects.core import Module
 def generate(
     module: Module, target: Target, prefix: str = "", guard_pages: bool = False, has_weights: bool = True
 ) -> Assembly:
-    """With a prefix, the object has the runtime and the C interface. Without one, it is for this process."""
+    """With a prefix, the object has the runtime and the C interface. Without one, it is a bundle."""
     unit = Unit(target)
     body = emit_function(unit, module.entry(), list(module.variables))
     return assemble(unit, body, module, prefix, guard_pages, has_weights)

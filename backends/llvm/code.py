@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import struct
 from collections import ChainMap
@@ -16,6 +17,8 @@ from tfc.dialects.core import Array
 MAX_BLOCK_LINES = 100
 MAX_OPTIMISED_STRAIGHT = 2500
 MAX_OPTIMISED_LINES = 50_000
+MAX_OPTIMISED_ONCE = 1500
+"""Nor is a longer one with no loop, since each of its lines runs only once in a call."""
 
 
 class Reg(NamedTuple):
@@ -380,6 +383,7 @@ class Code:
         return self.repeat([word(start), *carried], lambda index, *_: self.compare("slt", index, word(stop)), trip)[1:]
 
 
+@functools.cache
 def alignment(type: str) -> int:
     """Data is aligned to its elements and no further."""
     element = Reg(type, "").element

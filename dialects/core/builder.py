@@ -221,9 +221,9 @@ class Builder:
         return self._fold_constants(op)
 
     def _fold_constants(self, op: Op) -> Value | None:
-        arrays, type = [operand.constant for operand in op.operands], op.result.type
-        if any(array is None for array in arrays) or not op.definition.evaluate or op.needs:
+        if op.needs or not op.definition.evaluate or any(operand.constant is None for operand in op.operands):
             return None
+        arrays, type = [operand.constant for operand in op.operands], op.result.type
         if not isinstance(type, TensorType) or not type.is_static or any(sizes_in(tuple(op.attrs.values()))):
             return None
         given = sum(array.size for array in arrays if array is not None)
@@ -250,7 +250,8 @@ def place(error: VerifyError, definition: OpDef, location: Location) -> VerifyEr
 
 
 def _check_limits(type: Type) -> None:
-    shape = type.leaf.shape
+    if not (shape := type.leaf.shape):
+        return
     if len(shape) > MAX_RANK:
         raise VerifyError(f"the rank {len(shape)} is above the limit of {MAX_RANK}")
     if math.prod(size for size in shape if isinstance(size, int) and size) > MAX_ELEMENTS and UNKNOWN not in shape:

@@ -92,7 +92,9 @@ class Typing:
             self.require(False, f"axes {[*axes]} must be distinct and from 0 to below the rank {rank}")
 
     def same_dtype(self, *indices: int) -> None:
-        self.require(len({self.tensor(index).dtype for index in indices}) == 1, "element types must agree")
+        first = self.tensor(indices[0]).dtype
+        for index in indices[1:]:
+            self.require(self.tensor(index).dtype is first, "element types must agree")
 
     def expect(self, index: int, axis: int, wanted: Size) -> None:
         """Operand `index` must have this size along `axis`."""
@@ -254,7 +256,7 @@ class OpDef:
             raise VerifyError(f"expected {bound}{wanted} operand{'s' * (wanted != 1)}, found {len(op.operands)}")
         typing = Typing(op)
         types = self.rule(typing)
-        return [types] if isinstance(types, TensorType | ListType) else types, typing.needs
+        return [types] if isinstance(types, (TensorType, ListType)) else types, typing.needs
 
 
 def at_least(count: int) -> range:

@@ -128,7 +128,18 @@ class Value:
 class Op:
     """One operation. Sizes among its attributes use the values that bind their symbols, as operands are used."""
 
-    __slots__ = ("_inputs", "attrs", "definition", "has_effects", "location", "needs", "operands", "regions", "results")
+    __slots__ = (
+        "_binders",
+        "_inputs",
+        "attrs",
+        "definition",
+        "has_effects",
+        "location",
+        "needs",
+        "operands",
+        "regions",
+        "results",
+    )
 
     def __init__(
         self,
@@ -147,6 +158,7 @@ class Op:
         self.needs: Sequence[Need] = ()
         self.has_effects: bool = definition.has_effects or any(op.has_effects for inner in regions for op in inner.ops)
         self._inputs: tuple[Value, ...] | None = None
+        self._binders: list[Value] | None = None
 
     def __repr__(self) -> str:
         return f"<{self.name} {list(self.operands)} -> {list(self.results)}>"
@@ -181,14 +193,19 @@ class Op:
 
     def size_inputs(self) -> list[Value]:
         """The values that bind the symbols in its attributes."""
-        return [symbol.value for size in sizes_in(tuple(self.attrs.values())) for symbol in symbols(size)]
+        if self._binders is None:
+            sizes = sizes_in(tuple(self.attrs.values())) if self.attrs else ()
+            self._binders = [symbol.value for size in sizes for symbol in symbols(size)]
+        return self._binders
 
     @property
     def inputs(self) -> tuple[Value, ...]:
         """Everything it uses from outside: operands, the binders of its sizes, and what its regions capture."""
         if self._inputs is None:
-            captured = (value for region in self.regions for value in region.captures())
-            self._inputs = tuple(dict.fromkeys((*self.operands, *self.size_inputs(), *captured)))
+            used = [*self.operands, *self.size_inputs()]
+            for region in self.regions:
+                used += region.captures()
+            self._inputs = tuple(dict.fromkeys(used))
         return self._inputs
 
 
@@ -198,8 +215,9 @@ def sizes_in(attribute: object) -> Iterator[Poly]:
             yield attribute
     elif isinstance(attribute, tuple):
         for item in attribute:
-            yield from sizes_in(item)
-    elif isinstance(attribute, TensorType | ListType):
+            if type(item) is not int:
+                yield from sizes_in(item)
+    elif isinstance(attribute, (TensorType, ListType)):
         yield from sizes_in(attribute.leaf.shape)
 
 
@@ -290,7 +308,7 @@ def map_attribute(attribute: Any, change: Callable[[Size], Any]) -> Any:
     if isinstance(attribute, Poly):
         return attribute if attribute == UNKNOWN else change(attribute)
     if isinstance(attribute, tuple):
-        return tuple(map_attribute(item, change) for item in attribute)
-    if isinstance(attribute, TensorType | ListType):
+        return tuple([item if type(item) is int else map_attribute(item, change) for item in attribute])
+    if isinstance(attribute, (TensorType, ListType)):
         return attribute.with_shape(map_attribute(attribute.leaf.shape, change))
     return attribute

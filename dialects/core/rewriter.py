@@ -32,7 +32,10 @@ class Rewriter:
         return self.copy(op)
 
     def copy(self, op: Op) -> Sequence[Value]:
-        return self.builder.emit(op.definition, self.operands(op), self.attrs(op), self.bodies(op))
+        attrs = self.attrs(op)
+        if attrs is op.attrs and not op.definition.build_regions:
+            return self.builder.attach(op.definition, self.operands(op), attrs, ())
+        return self.builder.emit(op.definition, self.operands(op), attrs, self.bodies(op))
 
     def value(self, old: Value) -> Value:
         return self.values.get(old, old)
@@ -49,6 +52,8 @@ class Rewriter:
         return as_size(value) if old.axis is None else value.shape[old.axis]
 
     def attrs(self, op: Op) -> Attrs:
+        if not op.size_inputs():
+            return op.attrs
         return {name: map_attribute(attribute, self.size) for name, attribute in op.attrs.items()}
 
     def bodies(self, op: Op) -> list[Body]:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import nullcontext
 
-from tfc.backends.llvm.code import NULL, Reg, Unit, word
+from tfc.backends.llvm.code import MAX_OPTIMISED_ONCE, NULL, Reg, Unit, word
 from tfc.backends.llvm.emit import memory
 from tfc.backends.llvm.emit.elementwise import from_memory, memory_type, to_memory
 from tfc.backends.llvm.emit.patches import Patch
 from tfc.backends.llvm.emit.regions import Emitter
 from tfc.backends.llvm.emit.scope import is_scalar
 from tfc.backends.llvm.emit.timing import Timer
-from tfc.dialects import func, kernel
+from tfc.dialects import func, kernel, scf
 from tfc.dialects.core import Function, Op, Value
 from tfc.dialects.core.types import MAX_RANK
 from tfc.lowering.memory.journalling import journalled_updates
@@ -59,7 +59,9 @@ class _Function(Emitter):
             self.deliver(result, position)
         code.do("ret i32 0")
         self.scope.close()
-        return code.unit.add(code, "@body", "noinline")
+        has_loops = any(map(scf.Loop.of, body.walk()))
+        is_worth_it = has_loops or len(code.lines) <= MAX_OPTIMISED_ONCE
+        return code.unit.add(code, "@body", "noinline" if is_worth_it else "noinline optnone")
 
     def record(self, records: Reg, position: int, part: int) -> Reg:
         return self.code.offset(records, "i64", position * RECORD_WORDS + part)

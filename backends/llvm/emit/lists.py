@@ -12,16 +12,12 @@ from tfc.backends.llvm.emit import memory
 from tfc.backends.llvm.emit.elementwise import register_type
 from tfc.backends.llvm.emit.memory import Field, Held, field
 from tfc.backends.llvm.emit.scope import Scope, is_scalar
-from tfc.backends.llvm.kernels import access
-from tfc.backends.llvm.runtime.layout import Context, Worker
 from tfc.dialects import lists
 from tfc.dialects.core import ListType, Op, OpDef, Value
-from tfc.lowering import tuning
 
 OWNER, PRESENT, PAYLOAD, SIZES = range(4)
 MAX_LENGTH = 2**48
 MIN_SLOTS = 8
-CACHE_LINE = 64
 
 
 def _length(code: Code, block: Reg) -> Reg:
@@ -106,20 +102,6 @@ def _has(scope: Scope, op: Op) -> None:
     scope.scalars[op.result] = scope.code.compare("ne", _find(scope, op), NULL)
 
 
-def _define_prefetch(code: Code, worker: Reg, data: Reg, size: Reg) -> None:
-    """A long tape has left the cache by the time that it is read, and a kernel would wait for it line by line."""
-    context = code.load("ptr", code.offset(worker, "i8", Worker.CONTEXT.offset))
-    pooled, threads = (
-        code.load("i64", code.offset(context, "i8", at.offset)) for at in (Context.POOLED, Context.THREADS)
-    )
-    end = code.select(
-        code.compare("sgt", pooled, word(code.mul(threads, tuning.CACHED_BYTES))),
-        word(code.min(size, tuning.PREFETCHED_BYTES)),
-        0,
-    )
-    code.loop(0, end, lambda at: access.prefetch(code, code.offset(data, "i8", at), is_urgent=False), step=CACHE_LINE)
-
-
 def _get(scope: Scope, op: Op) -> None:
     code, result, slot = scope.code, op.result, _find(scope, op)
 
@@ -145,9 +127,6 @@ def _get(scope: Scope, op: Op) -> None:
     else:
         scope.fail_if(code.compare("eq", slot, NULL), lists.MISSING, [scope.size(op.attrs["index"])])
         scope.unflatten([result], stored())
-    if not is_scalar(result) and not result.is_list:
-        data, size = scope.held[result].data, word(scope.byte_count(result))
-        memory.call_routine(code, "void", "@list.prefetch", _define_prefetch, scope.worker, data, size)
 
 
 def _set(scope: Scope, op: Op) -> None:

@@ -17,7 +17,7 @@ from ctypes import c_char_p, c_int, c_void_p, py_object
 
 from tfc.backends.llvm.code import NULL, Int, Reg, Unit
 from tfc.backends.llvm.host.jit import Library
-from tfc.backends.llvm.object.assembly import compile_text
+from tfc.backends.llvm.object.codegen import compile_text
 from tfc.backends.llvm.runtime import blocks
 from tfc.backends.llvm.runtime.layout import WORD, Context, Field, Status, Tensor
 from tfc.backends.llvm.runtime.routine import Steps, i32, routine

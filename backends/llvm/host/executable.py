@@ -14,8 +14,9 @@ import numpy as np
 
 from tfc.backends.llvm.host.bridge import bridge, frame
 from tfc.backends.llvm.host.jit import Library
-from tfc.backends.llvm.host.runtime import ROUTINES, runtime_objects
+from tfc.backends.llvm.object import bundle
 from tfc.backends.llvm.object.manifest import Manifest, cached_parameter
+from tfc.backends.llvm.object.services import ROUTINES
 from tfc.backends.llvm.runtime.layout import WORD, Status, Tensor
 from tfc.backends.llvm.target import why_not_here
 from tfc.backends.signature import Parameter
@@ -137,13 +138,14 @@ class NativeExecutable:
 
 
 class _Routines(dict[str, Any]):
-    """An object's exports, which keep its code loaded."""
+    """An object's exports, which keep its code and its arrays in memory."""
 
     def __init__(self, image: bytes, manifest: Manifest) -> None:
         names = [name for name in PROTOTYPES if manifest.signature.variables or not name.endswith("variable")]
         names = [name for name in names if manifest.version > 1 or name not in SINCE_VERSION_2]
         symbols = [f"{manifest.prefix}_{name}" if manifest.prefix else ROUTINES[name].name[1:] for name in names]
-        self.library = Library([image] if manifest.prefix else [image, *runtime_objects()], symbols)
+        objects, self.arrays = ([image], {}) if manifest.prefix else bundle.unpack(image)
+        self.library = Library(objects, symbols, [(name, array.ctypes.data) for name, array in self.arrays.items()])
         super().__init__((name, PROTOTYPES[name](self.library.address(at))) for name, at in zip(names, symbols))
 
 

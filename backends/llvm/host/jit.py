@@ -8,7 +8,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from tfc.backends.llvm.object.assembly import initialise
+from tfc.backends.llvm.object.codegen import initialise
 from tfc.dialects.core import CompileError
 
 

@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import llvmlite.binding as llvm
 import numpy as np
 
 from tfc.backends.llvm.code import Unit, escape
-from tfc.backends.llvm.object import hot
-from tfc.backends.llvm.object.manifest import MAGIC, Manifest, seal
-from tfc.backends.llvm.object.optimiser import run_once
-from tfc.backends.llvm.target import LEVELS, Target
+from tfc.backends.llvm.object import bundle, parts
+from tfc.backends.llvm.object.codegen import compilation
+from tfc.backends.llvm.object.manifest import MAGIC, Manifest, sealed
 from tfc.dialects.core import CompileError
 
 ALIGNMENT = 64
 MAX_DATA_BYTES = 2_000_000_000
 """Code reaches its data by 32-bit offsets."""
-
-PASSES = ("always_inliner", "global_dead_code_eliminate", "sroa", "loop_rotate", "simplify_cfg")
-"""Kernels come vectorised and unrolled, and instruction selection hoists and merges, so little else pays its time."""
 
 
 class Assembly:
@@ -43,9 +37,6 @@ class Assembly:
         if self.size > MAX_DATA_BYTES:
             limit = f"an object holds at most {MAX_DATA_BYTES:,} bytes of constants and variables"
             raise CompileError(f"{limit}, found {self.size:,}; pass the largest as arguments")
-
-    def text(self) -> str:
-        return _module([*self._data(), *self.unit.definitions.values()], self.unit.target)
 
     def _data(self) -> list[str]:
         magic, rest = f"[{len(MAGIC)} x i8]", f"[{self.size - len(MAGIC)} x i8]"
@@ -69,81 +60,26 @@ class Assembly:
             return str(machine.emit_assembly(module))
 
     def image(self) -> bytes:
-        """The object file."""
+        """The object file; or, for a program with no prefix, a bundle."""
+        if not self.manifest.prefix:
+            return bundle.pack(self.unit, self.manifest)
         with self._optimised() as (module, machine):
             image = bytearray(machine.emit_object(module))
         start = image.find(MAGIC)
         image[start : start + len(self.head)] = self.head
         for name, array in self.unit.arrays.items():
             np.ndarray(array.shape, array.dtype.newbyteorder("<"), image, start + self.offsets[name])[...] = array
-        seal(image)
-        return bytes(image)
+        return sealed(image)
 
     @contextmanager
     def _optimised(self) -> Iterator[tuple[Any, Any]]:
-        with (
-            llvm.create_context() as context,
-            _machine(self.unit.target) as machine,
-            _parse(_module([*self._data(), *hot.cold_definitions(self.unit)], self.unit.target), context) as module,
-        ):
-            module.data_layout = str(machine.target_data)
-            manager = llvm.create_new_module_pass_manager()
-            for name in PASSES:
-                getattr(manager, f"add_{name}_pass")()
-            run_once(manager, module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-            if self.unit.hot:
-                hot.link_optimised(
-                    module,
-                    _parse(_module(hot.hot_definitions(self.unit), self.unit.target), context),
-                    self.unit,
-                    machine,
-                )
-            yield module, machine
-
-
-def compile_text(definitions: Iterable[str], target: Target, is_optimised: bool) -> bytes:
-    """An object for code that needs no passes and has no arrays."""
-    with (
-        llvm.create_context() as context,
-        _machine(target, is_optimised) as machine,
-        _parse(_module(definitions, target), context) as module,
-    ):
-        return bytes(machine.emit_object(module))
-
-
-def _module(definitions: Iterable[str], target: Target) -> str:
-    common, bits = f'nounwind uwtable "tune-cpu"="{target.tune}"', 8 * target.isa.vector_bytes
-    widths = f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"'
-    instructions = f'"target-cpu"="{target.cpu}" "target-features"="{target.features}"'
-    lines = [
-        f'target triple = "{target.triple}"',
-        *definitions,
-        f"attributes #0 = {{ {common} {instructions} {widths} }}",
-        f'attributes #1 = {{ {common} "target-cpu"="{_baseline(target)}" }}',
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _parse(text: str, context: Any) -> Any:
-    try:
-        module = llvm.parse_assembly(text, context)
-        module.verify()
-    except RuntimeError as error:
-        raise CompileError(f"tfc generated invalid LLVM code, which is a bug in tfc: {str(error)[:2000]}") from None
-    return module
-
-
-def _baseline(target: Target) -> str:
-    return LEVELS[target.architecture][0].cpu
-
-
-def _machine(target: Target, is_optimised: bool = True) -> Any:
-    initialise()
-    backend = llvm.Target.from_triple(target.triple)
-    return backend.create_target_machine(cpu=_baseline(target), opt=2 * is_optimised, reloc="pic", codemodel="small")
-
-
-@functools.cache
-def initialise() -> None:
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
+        unit = self.unit
+        cold = [parts.declared(text) if name in unit.hot else text for name, text in unit.definitions.items()]
+        with compilation(unit.target) as compiler, compiler.parse([*self._data(), *cold]) as module:
+            compiler.tidy(module)
+            if unit.hot:
+                compiler.optimise(hot := compiler.parse(parts.part(unit, sorted(unit.hot))))
+                module.link_in(hot)
+                for name in unit.hot:
+                    module.get_function(name[1:]).linkage = "internal"
+            yield module, compiler.machine

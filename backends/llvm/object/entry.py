@@ -8,28 +8,13 @@ from collections.abc import Sequence
 from tfc.backends.llvm.code import NULL, Int, Reg, Unit, word
 from tfc.backends.llvm.object.assembly import Assembly
 from tfc.backends.llvm.object.manifest import Manifest, cached_parameter
-from tfc.backends.llvm.runtime import context, failures, guard, heap, pool
+from tfc.backends.llvm.object.services import EXPORTS, SERVICES, VARIABLE_EXPORTS
+from tfc.backends.llvm.runtime import context, failures, guard, heap
 from tfc.backends.llvm.runtime.layout import WORD, Record
 from tfc.backends.llvm.runtime.routine import COLD, INLINE, Routine, Steps
 from tfc.backends.signature import Parameter, Signature
 from tfc.dialects.core import CompileError, Module, Shape, Size
 from tfc.dialects.func import count_cached, writes_variables, written_variables
-
-SERVICES = (heap.allocate, heap.free, failures.fail, failures.poll, pool.threads, pool.parallel, pool.clock)
-EXPORTS = {
-    "create": context.create,
-    "destroy": context.destroy,
-    "error": context.error,
-    "tfc_call": context.call,
-    "tfc_lend": context.lend,
-    "tfc_take_back": context.take_back,
-    "tfc_trim": heap.trim,
-}
-VARIABLE_EXPORTS = {
-    "get_variable": context.get_variable,
-    "set_variable": context.set_variable,
-    "tfc_share_variable": context.share_variable,
-}
 
 
 def assemble(
@@ -37,7 +22,7 @@ def assemble(
 ) -> Assembly:
     """Completes a unit in which `body` is the module's only function.
 
-    With no prefix it exports nothing, and leaves the runtime to be linked in when it is loaded. Without
+    With no prefix it exports nothing, and its image is a bundle for this process. Without
     `has_weights` it lacks the values of its variables, and the loader must share them with it before any call.
     """
     function, target = module.entry(), unit.target

@@ -35,7 +35,7 @@ def cached_parameter(number: int) -> Parameter:
 class Manifest:
     signature: Signature
     prefix: str
-    """Empty if the object has no runtime of its own."""
+    """Empty for a bundle, which has no C interface."""
     platform: str
     cpu: str
     polls: bool
@@ -47,7 +47,7 @@ class Manifest:
     version: int = FORMAT_VERSION
 
     def encode(self) -> bytes:
-        """With a blank digest, which `seal` fills."""
+        """With a blank digest, which `sealed` fills."""
         signature = self.signature
         groups = (signature.arguments, signature.results, signature.variables)
         listed = [[(each.name, str(each.dtype), each.shape) for each in group] for group in groups]
@@ -65,7 +65,7 @@ class Manifest:
         _, version, length = HEAD.unpack_from(image, start)
         if not 1 <= version <= FORMAT_VERSION:
             raise LoadError(f"expected format version {FORMAT_VERSION}, found {version}; compile it again")
-        if image[digest_start:text_start] != _digest(image, digest_start):
+        if image[digest_start:text_start] != _digest(memoryview(image), digest_start):
             raise LoadError("the file is damaged, or was linked or stripped; use the .o file as `tfc compile` wrote it")
         fields = json.loads(image[text_start : text_start + length])
         name, *listed = fields.pop("signature")
@@ -73,13 +73,14 @@ class Manifest:
         return Manifest(Signature(name, *groups), **fields | {"version": version})
 
 
-def seal(image: bytearray) -> None:
-    start = image.find(MAGIC) + HEAD.size
-    image[start : start + DIGEST_BYTES] = _digest(image, start)
+def sealed(first: bytes | bytearray, *rest: bytes | memoryview) -> bytes:
+    """Joins the pieces of an image, and fills in the digest of the manifest that the first one holds."""
+    view, start = memoryview(first), first.find(MAGIC) + HEAD.size
+    return b"".join([view[:start], _digest(view, start, *rest), view[start + DIGEST_BYTES :], *rest])
 
 
-def _digest(image: bytes | bytearray, digest_start: int) -> bytes:
-    view = memoryview(image)
-    digest = hashlib.sha256(view[:digest_start])
-    digest.update(view[digest_start + DIGEST_BYTES :])
+def _digest(first: memoryview, digest_start: int, *rest: bytes | memoryview) -> bytes:
+    digest = hashlib.sha256()
+    for piece in (first[:digest_start], first[digest_start + DIGEST_BYTES :], *rest):
+        digest.update(piece)
     return digest.digest()

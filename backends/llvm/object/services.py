@@ -1,6 +1,6 @@
-"""The runtime as objects of its own, which are linked with each program that is compiled for this process.
+"""The routines that programs and their callers ask of the runtime, and the runtime as objects of its own.
 
-It is most of a small program's code. So it is compiled once, and its cold routines without any optimisation.
+It is most of a small program's code. So bundles share one copy, whose cold routines are not optimised at all.
 """
 
 from __future__ import annotations
@@ -8,12 +8,27 @@ from __future__ import annotations
 import functools
 
 from tfc.backends.llvm.code import Unit
-from tfc.backends.llvm.object.assembly import compile_text
-from tfc.backends.llvm.object.entry import EXPORTS, SERVICES, VARIABLE_EXPORTS
-from tfc.backends.llvm.runtime import context, journal
+from tfc.backends.llvm.object import parts
+from tfc.backends.llvm.object.codegen import compile_text
+from tfc.backends.llvm.runtime import context, failures, heap, journal, pool
 from tfc.backends.llvm.runtime.routine import HOT
 from tfc.backends.llvm.target import LEVELS, find_target
 
+SERVICES = (heap.allocate, heap.free, failures.fail, failures.poll, pool.threads, pool.parallel, pool.clock)
+EXPORTS = {
+    "create": context.create,
+    "destroy": context.destroy,
+    "error": context.error,
+    "tfc_call": context.call,
+    "tfc_lend": context.lend,
+    "tfc_take_back": context.take_back,
+    "tfc_trim": heap.trim,
+}
+VARIABLE_EXPORTS = {
+    "get_variable": context.get_variable,
+    "set_variable": context.set_variable,
+    "tfc_share_variable": context.share_variable,
+}
 ROUTINES = EXPORTS | VARIABLE_EXPORTS
 
 
@@ -35,7 +50,5 @@ def runtime_objects() -> list[bytes]:
 def _kept_or_declared(text: str, is_hot: bool) -> str:
     if not text.startswith("define internal"):
         return text
-    head = text.partition(" {\n")[0]
-    if head.endswith(f") {HOT} #1") == is_hot:
-        return text.replace("define internal", "define", 1)
-    return head.replace("define internal", "declare", 1)
+    is_kept = parts.head_of(text).endswith(f") {HOT} #1") == is_hot
+    return parts.exported(text) if is_kept else parts.declared(text)
