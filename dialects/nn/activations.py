@@ -50,10 +50,13 @@ def silu(x: Value) -> Value:
     return x * tensor.sigmoid(x)
 
 
-def gelu(x: Value, approximate: bool = False) -> Value:
+def gelu(x: Value, approximate: bool = False, keeps_tail: bool = True) -> Value:
+    """Without its tail, it is 0 far below zero. The tail ends in subnormals, which slow a product on some CPUs."""
     if approximate:
         return 0.5 * x * (1 + tensor.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * (x * x * x))))
-    return 0.5 * x * tensor.erfc(x * -math.sqrt(0.5))
+    if keeps_tail:
+        return 0.5 * x * tensor.erfc(x * -math.sqrt(0.5))
+    return 0.5 * x * (1 + tensor.erf(x * math.sqrt(0.5)))
 
 
 def hard_sigmoid(x: Value, slope: float, offset: float) -> Value:

@@ -142,7 +142,7 @@ def _activation(node: Node, x: Value) -> Value:
 
 @converts("Gelu", widens=True)
 def _gelu(node: Node, x: Value) -> Value:
-    return nn.gelu(x, node.option("approximate", "none", "tanh") == "tanh")
+    return nn.gelu(x, node.option("approximate", "none", "tanh") == "tanh", keeps_tail=False)
 
 
 @converts("PRelu")

@@ -54,7 +54,7 @@ def _matmul(node: Node, x: Value, y: Value) -> Value:
 
 @microsoft("Gelu", "BiasGelu", "FastGelu")
 def _gelu(node: Node, x: Value, bias: Value | None = None) -> Value:
-    return nn.gelu(total(x, bias), approximate=node.op == "FastGelu")
+    return nn.gelu(total(x, bias), approximate=node.op == "FastGelu", keeps_tail=False)
 
 
 @microsoft("QuickGelu", alpha=1.702)
@@ -66,7 +66,7 @@ def _quick_gelu(node: Node, x: Value) -> Value:
 def _gated_gelu(node: Node, x: Value, bias: Value) -> Value:
     half = tensor.remaining_size(node.builder, x.shape[-1:], [2])
     value, gate = tensor.split(x + bias, x.rank - 1, [half, half])
-    return value * nn.gelu(gate)
+    return value * nn.gelu(gate, keeps_tail=False)
 
 
 @microsoft("BiasAdd")
