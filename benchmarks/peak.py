@@ -10,7 +10,7 @@ import numpy as np
 from timing import seconds_per_call
 
 import tfc
-from tfc.backends.llvm.object.assembly import initialise
+from tfc.backends.llvm.object.codegen import initialise
 from tfc.backends.llvm.target import host_cpus, runnable_target
 
 SIZE, CHAINS, TRIPS, ROUNDS = 1024, 12, 2_000_000, 9
