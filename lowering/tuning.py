@@ -27,6 +27,9 @@ USUAL_TILE_VECTORS = {"avx512": 4, "avx2": 2, "sse2": 2, "neon": 4}
 SHORT_TILE_ROWS = (4, 3, 2, 1)
 """The heights of the tiles that take the rows which are left over."""
 
+UNROLLED_STEPS = {"avx2": 4}
+"""A small tile's counters take issue slots from its floats, most of all when the core runs a second thread."""
+
 TILE_OVERHEAD = 0.6
 """Loading the left operand costs a tile as much as being this many vectors wider."""
 

@@ -266,19 +266,36 @@ class _Sweep:
                 spread = tile.load_left(code, source, start)
                 for number, factor in enumerate(right, at * vectors):
                     totals[number] = tile.multiply_add(code, spread, factor, totals[number])
-            return [code.offset(row, tile.stored, code.mul(self.panel.row_stride, 1 + tile.is_paired)), *totals]
+            return totals
+
+        def run(
+            sources: Sequence[Reg], state: Sequence[Reg], end: Reg, stride: Int, row_stride: Int, steps: int = 1
+        ) -> list[Reg]:
+            """It counts by the panel's address, since it has hardly an instruction to spare."""
+
+            def trip(at: Reg, row: Reg, *totals: Reg) -> list[Reg]:
+                for _ in range(steps):
+                    totals = tuple(one_step(sources, at, row, *totals))
+                    at = word(code.add(at, code.mul(stride, 1 + tile.is_paired)))
+                    row = code.offset(row, tile.stored, code.mul(row_stride, 1 + tile.is_paired))
+                return [at, row, *totals]
+
+            return code.repeat(state, lambda at, row, *_: code.compare("ne", row, end), trip)
 
         def innermost(sources: Sequence[Reg], start: Int, carried: Sequence[Reg]) -> Sequence[Reg]:
-            """It counts by the panel's address, since it has hardly an instruction to spare."""
-            (extent, stride), (row, *_) = left.loops[-1], carried
-            end = code.offset(row, tile.stored, code.mul(extent, self.panel.row_stride))
+            (extent, stride), row_stride, state = left.loops[-1], self.panel.row_stride, [word(0), *carried]
             # Frozen, the rows' addresses stay in registers. LLVM would otherwise step or derive each of them.
             frozen = [code.op("ptr", f"freeze {code.offset(source, element, start)}") for source in sources]
-
-            def trip(at: Reg, *inner: Reg) -> list[Reg]:
-                return [word(code.add(at, code.mul(stride, 1 + tile.is_paired))), *one_step(frozen, at, *inner)]
-
-            return code.repeat([word(0), *carried], lambda at, row, *_: code.compare("ne", row, end), trip)[1:]
+            steps = tuning.UNROLLED_STEPS.get(code.unit.target.isa.name)
+            if steps and height == tile.rows and tile.types[2].is_float:
+                is_dense = code.binary(
+                    "and", code.compare("eq", word(stride), 1), code.compare("eq", row_stride, tile.strip)
+                )
+                count = code.select(is_dense, word(code.sub(extent, code.rem(extent, steps))), 0)
+                end = code.offset(carried[0], tile.stored, code.mul(count, tile.strip))
+                state = run(frozen, state, end, 1, tile.strip, steps)
+            end = code.offset(carried[0], tile.stored, code.mul(extent, row_stride))
+            return run(frozen, state, end, stride, row_stride)[1:]
 
         def sum_over(level: int, sources: Sequence[Reg], start: Int, carried: Sequence[Reg]) -> Sequence[Reg]:
             if level == len(left.loops) - 1:
