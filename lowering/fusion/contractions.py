@@ -13,7 +13,7 @@ import numpy as np
 from tfc.dialects import tensor
 from tfc.dialects.core import Array, DType, Function, Op, Rewriter, Value, f32, i8, i16, i32, u8
 from tfc.dialects.tensor.contraction import labels
-from tfc.lowering.fusion.demand import Demands, is_elementwise, is_view, padding_of
+from tfc.lowering.fusion.demand import Demands, is_elementwise, is_view, margin_of
 from tfc.lowering.requirements import PRIMITIVE, needs
 from tfc.lowering.simplify import simplify
 
@@ -54,7 +54,9 @@ def _evaluated(value: Value, depth: int = MAX_DEPTH) -> Array | None:
     op = value.op
     if value.constant is not None or not op or not depth:
         return value.constant
-    if not (is_view(op) or is_elementwise(op)) or op.can_fail or op.size_inputs() or not value.type.leaf.is_static:
+    if not (is_view(op) or is_elementwise(op) or margin_of(op)):
+        return None
+    if op.can_fail or op.size_inputs() or not value.type.leaf.is_static:
         return None
     arrays = [_evaluated(operand, depth - 1) for operand in op.operands]
     if any(array is None for array in arrays):
@@ -89,7 +91,7 @@ def _range(value: Value, depth: int = MAX_DEPTH) -> Range:
     elif op.definition in (tensor.add, tensor.sub):
         (a, b), (c, d) = (_range(operand, depth - 1) for operand in op.operands)
         found = (a + c, b + d) if op.definition is tensor.add else (a - d, b - c)
-    elif padding_of(op):
+    elif margin_of(op):
         (a, b), (c, d) = (_range(operand, depth - 1) for operand in op.operands)
         found = min(a, c), max(b, d)
     else:
@@ -112,7 +114,7 @@ def _converted(value: Value, dtype: DType) -> Value:
     """The cast goes under a window and its padding, where there are fewer elements. It must lose nothing."""
     if window := value.made_by(tensor.window):
         return tensor.window(_converted(window.operands[0], dtype), **window.attrs)
-    if value.op and padding_of(value.op):
+    if value.op and margin_of(value.op):
         return tensor.update(*(_converted(operand, dtype) for operand in value.op.operands), **value.op.attrs)
     if (spread := value.made_by(tensor.broadcast)) and not spread.operands[0].rank:
         return tensor.broadcast(tensor.cast(spread.operands[0], dtype=dtype), **spread.attrs)

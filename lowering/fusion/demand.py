@@ -71,16 +71,22 @@ def run_start(op: Op) -> Size | None:
     return start if offset - start == flat_index(index, shape) else None
 
 
-def padding_of(op: Op) -> Value | None:
-    """For a write that only puts a margin round an image with enough channels, the scalar or constant in it."""
+def margin_of(op: Op) -> Value | None:
+    """For a write that only puts a margin round a tensor, the scalar or constant in that margin."""
     if op.definition is not tensor.update or op.attrs["combine"] != "set" or set(op.attrs["steps"]) - {1}:
         return None
-    target, image = op.operands
-    if not image.rank or image.shape[-1] != target.shape[-1] or typical(image.shape[-1]) < tuning.MIN_UNPADDED_CHANNELS:
-        return None
+    target = op.operands[0]
     if (spread := target.made_by(tensor.broadcast)) and not spread.operands[0].rank:
         return spread.operands[0]
     return target if target.constant is not None and tensor.uniform(target) is not None else None
+
+
+def padding_of(op: Op) -> Value | None:
+    """The same, if the margin is round an image with enough channels."""
+    if not (fill := margin_of(op)) or not op.result.rank:
+        return None
+    whole, own = (operand.shape[-1] for operand in op.operands)
+    return fill if own == whole and typical(own) >= tuning.MIN_UNPADDED_CHANNELS else None
 
 
 def _is_convolved(operand: Value, word: str, kept: str) -> bool:

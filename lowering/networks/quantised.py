@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from tfc.dialects import nn, quant, tensor
 from tfc.dialects.core import Function, Op, Rewriter, Value, product
+from tfc.dialects.core.sizes import typical
 
 MAX_TERMS = (2**31 - 1) // 255**2
 """A longer sum could overflow."""
@@ -47,6 +48,10 @@ def _quantised(x: Value) -> _Quantised | None:
     return _Quantised(op.definition(inner.codes, **op.attrs), scale, zero)
 
 
+def _with_zeros(x: Value, axis: int) -> Value:
+    return tensor.pad(x, [(0, int(each == axis)) for each in range(x.rank)])
+
+
 class _Former(Rewriter):
     def rewrite(self, op: Op) -> Sequence[Value]:
         if op.definition not in (nn.conv, tensor.matmul) or op.operands[1].rank < 2:
@@ -57,6 +62,10 @@ class _Former(Rewriter):
         terms = product(right.codes.shape[:-1]) if op.definition is nn.conv else right.codes.shape[-2]
         if not isinstance(terms, int) or terms > MAX_TERMS:
             return self.copy(op)
-        sums = op.definition(*(quant.centred(side.codes, side.zero) for side in (left, right)), **self.attrs(op))
+        x, weights = (quant.centred(side.codes, side.zero) for side in (left, right))
+        if op.definition is nn.conv and op.attrs["groups"] == 1 and typical(x.shape[-1]) % 2:
+            # The tiles take channels in pairs, and a colour image has three.
+            x, weights = _with_zeros(x, x.rank - 1), _with_zeros(weights, weights.rank - 2)
+        sums = op.definition(x, weights, **self.attrs(op))
         scale = left.scale * tensor.reshape(right.scale, shape=right.scale.shape[-1:])
         return [tensor.cast(sums, dtype=scale.dtype) * scale]
