@@ -99,6 +99,8 @@ def reduce(
         choose("where", where is True, True)
         result = _in_order(ufunc, x, axes, ufunc.identity if initial is None else initial)
         return Tracer(tensor.expand_dims(result, *axes) if keepdims else result)
+    if x.dtype is bool_ and ufunc.__name__ in RUNNING:
+        reduction = tensor.reduce_max if ufunc is np.add else tensor.reduce_min
     if where is not True:
         x = tensor.select(tensor.broadcast_to(truth(where), x.shape), x, tensor.identity(reduction.combine, x.dtype))
     result = reduction(x, axes=axes)

@@ -147,6 +147,13 @@ def test_a_python_float_rounds_by_its_exact_value(digits):
         assert jitted(x) == round(x, digits)
 
 
+def test_sums_and_products_of_bools_are_any_and_all():
+    def reduced(a):
+        return np.sum(a, 1, bool), np.prod(a, 1, bool), np.sum(a, dtype=bool, where=a == 0), np.cumsum(a, 1, bool)
+
+    assert_like_numpy(reduced, np.array([[-2, 2], [0, 5], [0, 0]]))
+
+
 def test_augmented_assignment_keeps_an_arrays_shape():
     def grow(x, y):
         x += y
