@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import array
 import dataclasses
 import itertools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, MutableSequence
 from typing import Any
 
 import numpy as np
@@ -142,9 +143,10 @@ class Globals:
             raise refuse(f"an iterator from outside the function cannot be compiled, found {x!r:.60}; make it a list")
         if isinstance(x, np.ndarray):
             return self._array(x, get)
-        if isinstance(x, list | dict | set) or dataclasses.is_dataclass(x):
-            items = _parts(x)
-            self.guards.append(lambda: len(now := _parts(x)) == len(items) and all(map(operator.is_, now, items)))
+        if isinstance(x, MutableSequence | dict | set) or dataclasses.is_dataclass(x):
+            # A bytearray or an `array` makes its items anew for each read.
+            items, same = _parts(x), _is_equal if isinstance(x, bytearray | array.array) else operator.is_
+            self.guards.append(lambda: len(now := _parts(x)) == len(items) and all(map(same, now, items)))
         return _container(x, lambda item: self.read(lambda: item, id(item)), OUTER_CONTAINER)
 
     def _array(self, x: Array, get: Callable[[], Any]) -> View:
@@ -163,7 +165,11 @@ class Globals:
 def _parts(x: Any) -> list[Any]:
     if isinstance(x, dict):
         return [*x, *x.values()]
-    return list(x) if isinstance(x, list | set) else [getattr(x, field.name, None) for field in dataclasses.fields(x)]
+    return (
+        list(x)
+        if isinstance(x, MutableSequence | set)
+        else [getattr(x, field.name, None) for field in dataclasses.fields(x)]
+    )
 
 
 def _layout(x: Any) -> object:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from types import FunctionType
 from typing import Any
@@ -17,12 +17,13 @@ from tfc.frontends.python.operands import lift
 from tfc.frontends.python.script.boundary import OUTER_CONTAINER, plain
 from tfc.frontends.python.script.flow.boxes import present, with_content
 from tfc.frontends.python.script.flow.iteration import Range
-from tfc.frontends.python.script.library import containers, prelude
+from tfc.frontends.python.script.library import containers
 from tfc.frontends.python.script.library.arrays import assign, read_index
 from tfc.frontends.python.script.library.calls import Native, call, call_numpy, is_users
 from tfc.frontends.python.script.library.numpy_views import reshaped
 from tfc.frontends.python.script.library.numpy_writes import write_flat
 from tfc.frontends.python.script.library.operators import text_argument
+from tfc.frontends.python.script.library.written import prelude
 from tfc.frontends.python.script.objects.values import Box, describe
 from tfc.frontends.python.script.objects.views import Flat, View
 from tfc.frontends.python.script.state import Variable, fail, state
@@ -126,7 +127,22 @@ def _of_class(x: Any, kind: type, name: str) -> Any:
     return state().surroundings.read(partial(getattr, kind, name), (kind, name))
 
 
+@dataclass(frozen=True)
+class Parent:
+    """What `super()` gives."""
+
+    kind: type
+    instance: Any
+
+    def attribute(self, name: str) -> Any:
+        order = (self.instance.kind if isinstance(self.instance, Box) else type(self.instance)).__mro__
+        owner = next((base for base in order[order.index(self.kind) + 1 :] if name in vars(base)), object)
+        return Native(lambda: None) if (owner, name) == (object, "__init__") else _of_class(self.instance, owner, name)
+
+
 def read_attribute(x: Any, name: str) -> Any:
+    if isinstance(x, Parent):
+        return x.attribute(name)
     if x is None:
         fail(f"AttributeError: None has no attribute {name!r}")
     x = present(x)

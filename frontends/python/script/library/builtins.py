@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import collections
 import copy
 import functools
-import itertools
 import operator
 from functools import partial
+from types import MethodDescriptorType, WrapperDescriptorType
 from typing import Any
 
 import numpy as np
@@ -28,16 +29,15 @@ from tfc.frontends.python.script.flow.iteration import (
     known_items,
     length,
 )
-from tfc.frontends.python.script.library import containers, operators, prelude
-from tfc.frontends.python.script.library.attributes import read_attribute, write_attribute
+from tfc.frontends.python.script.library import containers, operators
+from tfc.frontends.python.script.library.attributes import Parent, read_attribute, write_attribute
 from tfc.frontends.python.script.library.calls import NAMED_STAND_INS, STAND_INS, Native, call, stands_in
 from tfc.frontends.python.script.library.numpy_views import copied
+from tfc.frontends.python.script.library.written import prelude
 from tfc.frontends.python.script.objects.values import Box, Kind
 from tfc.frontends.python.script.objects.views import Flat, View
 from tfc.frontends.python.script.state import Cell, Variable, state
 from tfc.frontends.python.tracer import Tracer, from_size, python_int
-
-ENDLESS = 2**62
 
 
 def _follow(written: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -51,7 +51,9 @@ WRITTEN = {
     map: prelude.mapped,
     filter: prelude.filtered,
     sorted: prelude.ordered,
+    next: prelude.first,
     functools.reduce: prelude.reduce,
+    np.fromiter: prelude.fromiter,
 }
 STAND_INS.update({original: partial(_follow, written) for original, written in WRITTEN.items()})
 STAND_INS.update({divmod: partial(operators.binary, "divmod"), abs: partial(operators.unary, "abs"), slice: slice})
@@ -62,6 +64,17 @@ for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"
     STAND_INS[getattr(operator, f"__i{_name}__")] = partial(operators.in_place, _name)
 
 
+def _as_method(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """`list.append(x, 1)` is `x.append(1)`."""
+    return call(read_attribute(owner, name), args, kwargs)
+
+
+for _kind in (list, dict, set, np.ndarray, collections.deque):
+    for _name, _member in vars(_kind).items():
+        if isinstance(_member, MethodDescriptorType | WrapperDescriptorType):
+            STAND_INS[_member] = partial(_as_method, _name)
+
+
 @stands_in(range)
 def range_of(*bounds: Any) -> Range:
     sizes = [to_size(known(plain(bound))) for bound in bounds]
@@ -69,11 +82,6 @@ def range_of(*bounds: Any) -> Range:
 
 
 NAMED_STAND_INS["numba", "prange"] = range_of
-
-
-@stands_in(itertools.count)
-def count_from(start: Any = 0, step: Any = 1) -> Iteration:
-    return Indexed(ENDLESS, lambda index: start + step * index).once()
 
 
 @stands_in(len)
@@ -217,9 +225,11 @@ def deep_copy(x: Any) -> Any:
     return adopt(plain(x))
 
 
-@stands_in(functools.partial)
-def with_arguments(function: Any, /, *first: Any, **named: Any) -> Native:
-    return Native(lambda *args, **kwargs: call(function, [*first, *args], named | kwargs))
+@stands_in(super)
+def parent_of(*given: Any) -> Parent:
+    running = state().calls[-1]
+    names = ("__class__", *(each.arg for each in running.definition.node.args.args[:1]))
+    return Parent(*(given or map(running.scope.load, names)))
 
 
 @stands_in(type)

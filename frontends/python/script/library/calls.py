@@ -7,7 +7,8 @@ import enum
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, MutableMapping, MutableSequence, MutableSet, Sequence
+from contextlib import suppress
 from types import FunctionType, MethodType
 from typing import Any, TypeVar
 
@@ -19,8 +20,9 @@ from tfc.frontends.python.operands import lift, traced
 from tfc.frontends.python.script.boundary import adopt, is_traced, known, plain
 from tfc.frontends.python.script.flow.boxes import present
 from tfc.frontends.python.script.flow.iteration import Iteration, known_items
-from tfc.frontends.python.script.library import prelude
+from tfc.frontends.python.script.library import written
 from tfc.frontends.python.script.library.arrays import assign_result
+from tfc.frontends.python.script.library.written import prelude
 from tfc.frontends.python.script.objects.values import Box, describe
 from tfc.frontends.python.script.objects.views import View
 from tfc.frontends.python.script.state import Cell, Followed, state
@@ -42,10 +44,11 @@ PURE = ("numpy", "scipy", "math", "cmath", "operator", "_operator", "ml_dtypes",
 STRUCTURAL = ("itertools", "functools", "_functools", "collections", "types")
 # But for these, which ask about more than values or have effects.
 IMPURE = {
-    *("open", "input", "exec", "eval", "id", "vars", "locals", "globals", "delattr", "super", "next", "iter"),
+    *("open", "input", "exec", "eval", "id", "vars", "locals", "globals", "delattr", "iter"),
     *("load", "loadtxt", "genfromtxt", "fromfile", "save", "savez", "savetxt", "shares_memory", "may_share_memory"),
     *("nditer", "memmap", "seterr", "memoryview", "as_strided", "rvs"),
 }
+READING_METHODS = {*dir(Sequence), *dir(Mapping), "most_common", "total", "elements"} - {"__init__"}
 
 
 def stands_in(*functions: Any) -> Callable[[Implementation], Implementation]:
@@ -96,8 +99,10 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         return stand_in(*map(present, args), **kwargs)
     if counterpart := scipy.counterpart(function):
         return call_numpy(counterpart, *args, **kwargs)
-    if written := getattr(function, "py_func", None):
-        return call(written, args, kwargs)
+    if source := getattr(function, "py_func", None):
+        return call(source, args, kwargs)
+    if isinstance(function, np.vectorize) and not (function.signature or function.excluded or kwargs):
+        return call(prelude.vectorised, [function.pyfunc, function.otypes and function.otypes[0], *args], {})
     if type(function) is functools.partial and is_users(function.func):
         given = {key: outer(functools.partial(function.keywords.get, key)) for key in function.keywords}
         return call(function.func, [*outer(lambda: function.args), *args], given | dict(kwargs))
@@ -107,18 +112,31 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         return function(*args, **kwargs)
     if isinstance(function, type) and is_users(function):
         return function(*args) if issubclass(function, enum.Enum) else _construct(function, args, kwargs)
-    if isinstance(function, FunctionType) and (is_users(function) or module == prelude.__name__):
+    if isinstance(function, FunctionType) and (is_users(function) or module.startswith(written.__name__)):
         return state().follow(function, args, kwargs)
     if not isinstance(function, type) and is_users(type(function)):
         return call(type(function).__call__, [function, *args], kwargs)
     if isinstance(function, functools._lru_cache_wrapper):
-        return call(function.__wrapped__, args, kwargs)
+        # What it has cached is an object from outside, which a write must reach.
+        is_known = all(isinstance(x, int | float | str | None) for x in (*args, *kwargs.values()))
+        return outer(lambda: function(*args, **kwargs)) if is_known else call(function.__wrapped__, args, kwargs)
+    _refuse_unseen_change(getattr(function, "__self__", None), name)
     if package in STRUCTURAL:
-        return adopt(function(*map(_opened, args), **kwargs))
+        return call_structural(function, args, kwargs)
     is_pure = package in PURE or isinstance(function, np.ufunc)
     if not is_pure or (name in IMPURE and package != "tfc") or module.startswith("numpy.random"):
         raise refuse(f"`{module}.{name}` cannot be compiled; call it outside the function, and pass the result in")
     return call_numpy(function, *args, **kwargs)
+
+
+def _refuse_unseen_change(owner: Any, method: str) -> None:
+    """Such a container is one of Python's own, so a method would change it once, while compiling."""
+    if isinstance(owner, MutableSequence | MutableMapping | MutableSet) and method not in READING_METHODS:
+        raise refuse(f"a {type(owner).__name__}'s `{method}` cannot be compiled; use a list or an array")
+
+
+def call_structural(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    return adopt(function(*map(_opened, args), **kwargs))
 
 
 def _opened(x: Any) -> Any:
@@ -148,6 +166,8 @@ def call_numpy(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Calls a function that makes new values and changes nothing, apart from its `out`."""
     if isinstance(function, np.ufunc) and len(args) > function.nin:
         args, kwargs["out"] = args[: function.nin], args[function.nin :]
+    elif len(args) > 1 and (at := _place_of_out(function)) == len(args) - 1:
+        args, kwargs["out"] = args[:at], args[at]
     out = present(kwargs.pop("out", None))
     where = kwargs.pop("where", True) if out is not None and isinstance(function, np.ufunc) else True
     casting = kwargs.pop("casting", "same_kind") if out is not None else ""
@@ -158,6 +178,12 @@ def call_numpy(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     for target, value in zip(targets, result if isinstance(result, tuple) else [result], strict=True):
         assign_result(target, value, casting, plain(where))
     return targets if len(targets) > 1 else targets[0]
+
+
+def _place_of_out(function: Any) -> int | None:
+    with suppress(TypeError, ValueError):
+        return list(inspect.signature(function).parameters).index("out") if function in dispatch.FUNCTIONS else None
+    return None
 
 
 def _argument(x: Any) -> Any:

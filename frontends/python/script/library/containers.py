@@ -24,7 +24,7 @@ from tfc.frontends.python.script.flow.iteration import (
     known_items,
     length,
 )
-from tfc.frontends.python.script.library import prelude
+from tfc.frontends.python.script.library.written import prelude
 from tfc.frontends.python.script.objects.rows import Leaf, Rows
 from tfc.frontends.python.script.objects.values import Box, Kind, is_number
 from tfc.frontends.python.script.state import Cell, state, tick

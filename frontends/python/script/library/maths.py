@@ -15,8 +15,8 @@ from tfc.dialects import special, tensor
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.operands import lift
 from tfc.frontends.python.script.boundary import is_traced, plain
-from tfc.frontends.python.script.library import prelude
 from tfc.frontends.python.script.library.calls import STAND_INS, call_numpy
+from tfc.frontends.python.script.library.written import prelude
 from tfc.frontends.python.script.objects.values import describe, is_number
 from tfc.frontends.python.script.state import state
 from tfc.frontends.python.tracer import Tracer

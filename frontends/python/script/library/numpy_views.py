@@ -18,9 +18,9 @@ from tfc.frontends.python.operands import listed, to_axis, to_size, traced
 from tfc.frontends.python.script.boundary import adopt, is_traced, plain
 from tfc.frontends.python.script.flow.boxes import new_list
 from tfc.frontends.python.script.flow.iteration import Generated, Indexed, Range, indexed, known_items
-from tfc.frontends.python.script.library import prelude
 from tfc.frontends.python.script.library.arrays import basic_view, read_index
 from tfc.frontends.python.script.library.calls import STAND_INS, call, call_numpy, stands_in
+from tfc.frontends.python.script.library.written import prelude
 from tfc.frontends.python.script.objects.values import Box
 from tfc.frontends.python.script.objects.views import Computed, Strided, View, restride
 from tfc.frontends.python.script.state import state
@@ -91,14 +91,14 @@ def reshape(function: Any, array: View, /, *args: Any, **kwargs: Any) -> Any:
     return view or View.new(result)
 
 
-@_for_arrays(np.asarray, np.asanyarray, np.ascontiguousarray, np.array, np.astype)
+@_for_arrays(np.asarray, np.asanyarray, np.ascontiguousarray, np.asfortranarray, np.array, np.astype)
 def converted(function: Any, array: View, dtype: Any = None, **options: Any) -> Any:
     copies = options.pop("copy", function in (np.array, np.astype))
-    order = options.pop("order", "C" if function is np.ascontiguousarray else "K")
+    order = options.pop("order", {np.ascontiguousarray: "C", np.asfortranarray: "F"}.get(function, "K"))
     rank = options.pop("ndmin", 0)
     if (dtype is not None and np.dtype(dtype) != array.dtype.numpy) or copies or options:
         array = call_numpy(np.astype, array, dtype or array.dtype.numpy, **options)
-    elif order == "C" and not array.is_contiguous:
+    elif order in ("C", "F") and not (array if order == "C" else rearranged(np.transpose, array)).is_contiguous:
         array = View.new(array.read())
     else:
         return rearranged(np.expand_dims, array, tuple(range(rank - array.ndim))) if rank > array.ndim else array
@@ -124,6 +124,28 @@ def read_only(function: Any, array: View, /, *args: Any, **kwargs: Any) -> Any:
     given, options = plain(args), {key: plain(option) for key, option in kwargs.items()}
     sample = read(array.read())
     return array.then(Computed(read, None, sample.shape, sample.dtype))
+
+
+@_for_arrays(np.trim_zeros)
+def trimmed(function: Any, array: View, trim: str = "fb") -> Any:
+    x = plain(array)
+    start = x.size - function(x, "f").size if "f" in trim.lower() else 0
+    return basic_view(array, (slice(start, start + function(x, trim).size),))
+
+
+@_for_arrays(np.unstack)
+def unstack(function: Any, array: View, *, axis: int = 0) -> tuple[Any, ...]:
+    return tuple(known_items(rearranged(np.moveaxis, array, axis, 0)))
+
+
+@stands_in(np.broadcast_arrays)
+def broadcast_arrays(*arrays: Any) -> tuple[Any, ...]:
+    def spread(x: Any, made: Any) -> Any:
+        if not isinstance(x, View):
+            return made
+        return x if x.shape == made.shape else read_only(np.broadcast_to, x, plain(made).shape)
+
+    return tuple(map(spread, arrays, call_numpy(np.broadcast_arrays, *arrays)))
 
 
 @stands_in(np.einsum)

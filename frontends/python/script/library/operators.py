@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -17,10 +18,11 @@ from tfc.frontends.python.script.boundary import adopt, is_traced, known, plain
 from tfc.frontends.python.script.flow.boxes import present
 from tfc.frontends.python.script.flow.branches import branch
 from tfc.frontends.python.script.flow.iteration import Indexed, Range, iteration, length
-from tfc.frontends.python.script.library import containers, prelude
+from tfc.frontends.python.script.library import containers
 from tfc.frontends.python.script.library.arrays import assign_result, read_index, write_index
 from tfc.frontends.python.script.library.calls import Native, call, is_users, like_arguments
 from tfc.frontends.python.script.library.numpy_writes import write_flat
+from tfc.frontends.python.script.library.written import prelude
 from tfc.frontends.python.script.objects.values import Box, Maybe, Reference, describe, is_number
 from tfc.frontends.python.script.objects.views import Flat, View
 from tfc.frontends.python.script.state import fail, state
@@ -213,6 +215,8 @@ def _read_outer(x: Any, index: Any) -> Any:
     """An item of a string, of one of NumPy's index makers, or of a container from outside of another class."""
     if type(x).__module__.startswith("numpy"):
         return adopt(x[index])
+    if isinstance(x, defaultdict) and index not in x:
+        raise refuse("a defaultdict cannot gain a key in compiled code; use a dict that has its keys from the start")
     return state().surroundings.read(lambda: x[index])
 
 

@@ -1,12 +1,17 @@
 """Tuples, lists, dicts and classes, against CPython. Each function of `(x, A, n)` is a case."""
 
+import bisect
+import collections
 import copy
+import heapq
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 from support.scripts import calls, check, functions_of
+
+import tfc
 
 STEPS = [(0, 1), (1, 0), (-1, 0)]
 
@@ -61,6 +66,33 @@ def a_loop_appends(x, A, n):
             pairs.append((i, value * 2))
         rows.append(rows[-1] + A[i])
     return found, pairs, np.array(rows), np.stack(rows, 1), len(found), sum(found), np.mean(found), found[::-1]
+
+
+def heaps(x, A, n):
+    heap, taken, plain = [(0.0, -1)], [], list(A.ravel())
+    for i, value in enumerate(x):
+        heapq.heappush(heap, (value, i))
+        if i % 2:
+            taken.append(heapq.heappop(heap)[1])
+    heapq.heapify(plain)
+    swapped = heapq.heappushpop(plain, x[0]), heapq.heapreplace(plain, x[1])
+    return heap, taken, plain, swapped, heapq.nsmallest(n, x), heapq.nlargest(2, x, key=abs)
+
+
+def bisections(x, A, n):
+    kept, ordered = [], np.sort(x)
+    for value in x:
+        bisect.insort(kept, value)
+    return kept, bisect.bisect_left(ordered, x[n]), bisect.bisect(ordered, x[n], 1), bisect.bisect([1, 2, 2, 5], n)
+
+
+def methods_are_called_through_their_class(x, A, n):
+    found = []
+    for value in x:
+        list.append(found, value)
+    np.ndarray.sort(x)
+    np.ndarray.fill(A[n], 2.0)
+    return found
 
 
 def ragged_lists_are_joined(x, A, n):
@@ -172,6 +204,15 @@ def test_it_means_what_it_does_in_cpython(function):
     check(function, *calls())
 
 
-@pytest.mark.parametrize("function", [a_loop_appends, a_table_of_lists])
+@pytest.mark.parametrize("function", [a_loop_appends, a_table_of_lists, heaps])
 def test_it_does_in_native_code_too(function):
     check(function, *calls(1)[:2], backend="llvm")
+
+
+@pytest.mark.parametrize("kind", [list, collections.deque, bytearray])
+def test_a_change_to_an_outer_sequence_is_seen(kind):
+    numbers = kind([1, 2])
+    total = tfc.script(lambda n: n + sum(numbers), backend="numpy")
+    assert total(0) == 3
+    numbers.append(4)
+    assert total(0) == 7

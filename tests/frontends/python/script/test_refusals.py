@@ -1,5 +1,6 @@
 """What cannot be compiled, and what fails at run time. The line of each case that says `# here` must be named."""
 
+import collections
 import inspect
 import re
 import runpy
@@ -130,6 +131,42 @@ def an_index_is_out_of_range(x, n):
 @gives(tfc.RunError, "the index 2 is out of range for an axis of the size 2")
 def an_index_is_out_of_range_only_for_the_view(x, n):
     return x[:2][n - 1]  # here
+
+
+@gives(tfc.TraceError, "a deque's `popleft` cannot be compiled; use a list")
+def a_deque_changes(x, n):
+    waiting = collections.deque([1, 2])
+    while waiting:
+        n += waiting.popleft()  # here
+    return n
+
+
+@gives(tfc.TraceError, "a Counter's `update` cannot be compiled")
+def a_counter_changes(x, n):
+    counts = collections.Counter()
+    for _ in x:
+        counts.update("a")  # here
+    return counts["a"]
+
+
+@gives(tfc.TraceError, "a defaultdict cannot gain a key")
+def a_defaultdict_changes(x, n):
+    sums = collections.defaultdict(float)
+    return (sums["a"] if n > 9 else 0) + len(sums)  # here
+
+
+@gives(tfc.TraceError, "may already have been used up")
+def an_iterator_is_stepped_twice(x, n):
+    values = (value for value in x)
+    return [next(values) for _ in range(n)]  # here
+
+
+@gives(tfc.TraceError, "a bytearray's `append` cannot be compiled")
+def a_bytearray_changes(x, n):
+    data = bytearray()
+    for _ in x:
+        data.append(1)  # here
+    return len(data)
 
 
 @gives(tfc.RunError, "IndexError")

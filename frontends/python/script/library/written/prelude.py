@@ -1,4 +1,4 @@
-"""Parts of Python and NumPy, written in the Python that `tfc.script` compiles. They are followed, not called."""
+"""The builtins, the methods of lists, `math`, and the NumPy functions that take lists or functions."""
 
 from __future__ import annotations
 
@@ -271,3 +271,24 @@ def polar(z: Any) -> tuple[float, float]:
 
 def rect(r: float, phi: float) -> complex:
     return complex(r * np.cos(float(phi)), r * np.sin(float(phi)))
+
+
+def first(iterator: Any, *default: Any) -> Any:
+    for item in iterator:
+        return item
+    if not default:
+        raise StopIteration("the iterator is empty")
+    return default[0]
+
+
+def fromiter(iter: Any, dtype: Any, count: int = -1) -> Any:
+    items = np.array(list(iter), dtype)
+    if len(items) < count:
+        raise ValueError("the iterator is too short")
+    return items[: count if count >= 0 else len(items)].copy()
+
+
+def vectorised(function: Any, dtype: Any, *arrays: Any) -> Any:
+    spread = np.broadcast_arrays(*arrays)
+    results = [function(*items) for items in zip(*[np.ravel(array) for array in spread])]
+    return np.array(results, dtype).reshape(np.shape(spread[0]))
