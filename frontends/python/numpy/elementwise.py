@@ -108,6 +108,8 @@ def round_(a: Any, decimals: int = 0) -> Any:
     x: Any = copy(a)
     if iscomplexobj(x):
         return on_parts(lambda part: round_(part, decimals), x)
+    if x.dtype == bool:
+        return np.rint(x)
     if number_kind(x.dtype) != "f":
         return x if decimals >= 0 else round_(x.astype(float), decimals).astype(x.dtype)
     scale = 10.0 ** abs(decimals)

@@ -154,6 +154,10 @@ def test_sums_and_products_of_bools_are_any_and_all():
     assert_like_numpy(reduced, np.array([[-2, 2], [0, 5], [0, 0]]))
 
 
+def test_bools_round_to_floats():
+    assert_like_numpy(np.round, np.array([True, False]))
+
+
 def test_augmented_assignment_keeps_an_arrays_shape():
     def grow(x, y):
         x += y

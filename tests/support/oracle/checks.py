@@ -62,7 +62,12 @@ def finite(*arrays):
     return all(np.isfinite(x).all() for x in arrays)
 
 
-HELPERS = {"np": np, "math": math, "make": make, "update": update, "fits": fits, "real": real, "finite": finite}
+def is_root(x, y):
+    """NumPy may take a power of 0.5 for a square root, which differs from C's `pow` at -0 and at minus infinity."""
+    return real(x, y) and np.any(np.equal(y, 0.5)) and np.any(np.isneginf(x) | (np.equal(x, 0) & np.signbit(x)))
+
+
+HELPERS = {"np": np, "math": math} | {each.__name__: each for each in (make, update, fits, real, finite, is_root)}
 
 
 def evaluate(code, case, arguments):
@@ -182,10 +187,13 @@ def check_derivatives(row, seed, calls=1, backend="numpy"):
     agree from both sides, tfc's derivatives must too. Returns at how many points they did."""
     case, random, compared = Case(seed, has_extremes=False, is_smooth=True), np.random.default_rng(seed), 0
 
-    def along(arguments, directions, t):
+    def results(arguments, directions, t):
         moved = {name: x + t * directions[name] if name in directions else x for name, x in arguments.items()}
+        return trees.flatten(evaluate(row.codes[0], case, moved))[0]
+
+    def along(arguments, directions, t):
         total = t * 0
-        for number, leaf in enumerate(trees.flatten(evaluate(row.codes[0], case, moved))[0]):
+        for number, leaf in enumerate(results(arguments, directions, t)):
             if np.result_type(leaf).kind in "fc":
                 weights = np.cos(make(np.arange, np.size(leaf)) * 1.7 + number)
                 total = total + np.sum(weights * np.ravel(np.real(leaf) + np.imag(leaf)))
@@ -200,6 +208,9 @@ def check_derivatives(row, seed, calls=1, backend="numpy"):
             if not floats or isinstance(by_numpy(row, case, arguments), Exception | None):
                 continue
             if (wanted := differences(functools.partial(along, arguments, directions))) is None:
+                continue
+            # A result can lose an element that is 0, which no sum shows.
+            if len({tuple(map(np.shape, results(arguments, directions, t))) for t in (-STEP, 0, STEP)}) > 1:
                 continue
             try:
                 found = derivatives(arguments, directions, np.float64(0))

@@ -45,7 +45,9 @@ def read_table():
 def ufunc_rows():
     for name in ufuncs.ELEMENTWISE | ufuncs.COMPARISONS | ufuncs.LOGIC:
         call = f"np.{name}({'x' if getattr(np, name).nin == 1 else '*pick((x, y), (y, x))'})"
-        yield Row("summed" if name in SUMS else "rounded", f"{call} + False" if name in UNSIGNED_ZEROS else call)
+        call += " + False" * (name in UNSIGNED_ZEROS)
+        condition = "not is_root(x, y) and not is_root(y, x)" if name.endswith("power") else "True"
+        yield Row("summed" if name in SUMS else "rounded", call, condition)
 
 
 ROWS = [*read_table(), *ufunc_rows()]
