@@ -22,7 +22,8 @@ BASE = {"ops": 10, "trips": 20, "batch": 32}
 def measure(ops, trips, batch):
     def step(h, w):
         for layer in range(ops):
-            h = np.tanh(h @ w + layer / ops)
+            # A small step keeps the gradient from vanishing into subnormals, which some CPUs are slow on.
+            h = h + np.tanh(h @ w + layer / ops) / (ops * trips)
         return h
 
     def loss(w, h, count):

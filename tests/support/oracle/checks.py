@@ -62,12 +62,16 @@ def finite(*arrays):
     return all(np.isfinite(x).all() for x in arrays)
 
 
-def is_root(x, y):
-    """NumPy may take a power of 0.5 for a square root, which differs from C's `pow` at -0 and at minus infinity."""
-    return real(x, y) and np.any(np.equal(y, 0.5)) and np.any(np.isneginf(x) | (np.equal(x, 0) & np.signbit(x)))
+def is_exact_power(x, y):
+    """NumPy takes a power of 0.5 for a root, even at -0 and minus infinity. A complex one magnifies its roundings."""
+    if not real(x, y):
+        return not np.any((np.abs(y) > 8) & (np.abs(y) < 1000))
+    return not (np.any(np.equal(y, 0.5)) and np.any(np.isneginf(x) | (np.equal(x, 0) & np.signbit(x))))
 
 
-HELPERS = {"np": np, "math": math} | {each.__name__: each for each in (make, update, fits, real, finite, is_root)}
+HELPERS = {"np": np, "math": math} | {
+    each.__name__: each for each in (make, update, fits, real, finite, is_exact_power)
+}
 
 
 def evaluate(code, case, arguments):

@@ -46,7 +46,7 @@ def ufunc_rows():
     for name in ufuncs.ELEMENTWISE | ufuncs.COMPARISONS | ufuncs.LOGIC:
         call = f"np.{name}({'x' if getattr(np, name).nin == 1 else '*pick((x, y), (y, x))'})"
         call += " + False" * (name in UNSIGNED_ZEROS)
-        condition = "not is_root(x, y) and not is_root(y, x)" if name.endswith("power") else "True"
+        condition = "is_exact_power(x, y) and is_exact_power(y, x)" if name.endswith("power") else "True"
         yield Row("summed" if name in SUMS else "rounded", call, condition)
 
 
