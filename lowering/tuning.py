@@ -51,6 +51,9 @@ PACKING_COST = 4
 SMALL_OPERAND = 32_768
 """A right operand with no more elements than this is cheap enough to pack again for each block of rows."""
 
+MIN_TURNED_PRODUCT = (128, 64, 256)
+"""From so many rows, terms and columns, it pays to copy a left operand that lies by columns."""
+
 TILED_GRAIN = 48
 MIN_TILED_ROWS = 4
 """A block of a product's rows should be `TILED_GRAIN` tall, to pay for streaming the right operand. With fewer than

@@ -3,16 +3,19 @@
 `kernel.pack` cannot fail, so the pack of a constant folds, that of a weight is cached, equal packs are shared, and one
 that a loop does not change stands before the loop. Any other product packs a panel at a time as it goes, while that
 panel is in the cache.
+
+A left operand is read where it lies, unless it is large and lies by columns. Then it is copied by rows first.
 """
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from tfc.dialects import kernel, scf
-from tfc.dialects.core import Function, Op, Region, Rewriter, Size, Value
-from tfc.dialects.core.sizes import symbols
+from tfc.dialects.core import Function, Op, Region, Rewriter, Size, Value, as_size
+from tfc.dialects.core.sizes import symbols, typical
 from tfc.dialects.kernel import Product
 from tfc.dialects.tensor.layout import flat_index
 from tfc.lowering import tuning
@@ -25,7 +28,9 @@ def pack_operands(function: Function) -> Function:
     """Packs each right operand of a product that is a constant or a weight, or that a loop does not change."""
     weights = {value for value, variables in find_weights(function).items() if variables}
     packings = {packing.product.right.load: packing for packing in _find_packings(function.body, (), weights)}
-    return _Packer(packings).function(function) if packings else function
+    products = (Product(op) for op in function.body.walk() if op.definition is kernel.product)
+    turned = {found.left.load: found for found in products if _pays_to_turn(found)}
+    return _Packer(packings, turned).function(function) if packings or turned else function
 
 
 @dataclass(frozen=True)
@@ -61,14 +66,39 @@ def _packing(found: Product, loops: Sequence[int], weights: Container[Value]) ->
     return next((Packing(found, start, depth) for depth in loops if depth >= ready), None)
 
 
+def _pays_to_turn(found: Product) -> bool:
+    """Each step of a tile's sum would otherwise take a cache line of its own, and every few steps a page."""
+    left, axes = found.left, [*found.rows, *found.summed]
+    if found.slides or not left.is_plain or found.outer or found.inner or (len(found.rows), len(axes)) != (1, 2):
+        return False
+    along, across = (left.strides[axis] for axis in axes)
+    sizes = map(typical, (min(across, found.height, key=typical), found.depth, found.column.extent))
+    return along == 1 and all(map(operator.ge, sizes, tuning.MIN_TURNED_PRODUCT))
+
+
 class _Packer(Rewriter):
-    def __init__(self, packings: Mapping[Op, Packing]) -> None:
+    def __init__(self, packings: Mapping[Op, Packing], turned: Mapping[Op, Product]) -> None:
         super().__init__()
-        self.packings = packings
+        self.packings, self.turned = packings, turned
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if (packing := self.packings.get(op)) is None:
-            return self.copy(op)
+        if op in self.turned:
+            return [self.turn(self.turned[op])]
+        return [self.pack(self.packings[op])] if op in self.packings else self.copy(op)
+
+    def turn(self, found: Product) -> Value:
+        left, axes = found.left, [*found.rows, *found.summed]
+        extents, start = tuple(self.size(axis.extent) for axis in axes), self.size(found.nest.on_axes(left.offset, ()))
+
+        def element(row: Value, step: Value) -> list[Value]:
+            at = start + as_size(row) + as_size(step) * self.size(left.strides[axes[1]])
+            return [kernel.load(self.value(left.tensor), at=at)]
+
+        with self.builder.outside(found.op.results[0].region.depth):
+            (copy,) = self.builder.emit(kernel.make, (), {"extents": extents, "combine": ["set"]}, [element])
+        return kernel.load(copy, at=flat_index(tuple(self.size(axis.symbol.size) for axis in axes), extents))
+
+    def pack(self, packing: Packing) -> Value:
         found = packing.product
         axes = [*found.summed, found.column]
         extents = tuple(self.size(axis.extent) for axis in axes)
@@ -82,4 +112,4 @@ class _Packer(Rewriter):
                 pairs=found.is_paired,
             )
         index = tuple(self.size(axis.symbol.size) for axis in axes)
-        return [kernel.load_packed(packed, at=flat_index(index, extents), columns=extents[-1], pairs=found.is_paired)]
+        return kernel.load_packed(packed, at=flat_index(index, extents), columns=extents[-1], pairs=found.is_paired)
