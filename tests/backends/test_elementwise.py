@@ -8,7 +8,7 @@ from support.lanes import TARGETS, Loops, edge_values, same_bits
 
 from tfc.backends.llvm.emit import elementwise
 from tfc.dialects import tensor
-from tfc.dialects.core import Builder, DType, bf16, bool_, f16, f32, f64, type_of
+from tfc.dialects.core import Builder, DType, bf16, bool_, f16, f32, f64, i32, i64, type_of
 
 each_target = pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.isa.name)
 OPS = [op for op in vars(tensor).values() if isinstance(op, tensor.Elementwise)]
@@ -79,6 +79,26 @@ def test_every_half_and_every_tie_between_two(target, half, wide):
         near = np.concatenate([numbers, ties, np.nextafter(ties, np.inf), np.nextafter(ties, -np.inf)])
         assert same_bits(loops.run(up, halves), numbers).all()
         assert same_bits(loops.run(down, near), near.astype(half.numpy)).all()
+
+
+@each_target
+@pytest.mark.parametrize("dtype", [i32, i64], ids=str)
+def test_division_where_every_lane_is_within_a_period_or_just_past_it(target, dtype):
+    limits = np.iinfo(dtype.numpy)
+    numbers = np.array([limits.min, limits.min + 1, *range(-7, 8), limits.max // 2 + 1, limits.max], dtype.numpy)
+    x, y = (each.repeat(8) for each in np.meshgrid(numbers, numbers[numbers != 0]))
+    quotient, remainder = ((8, op, (dtype, dtype), dtype) for op in (tensor.floordiv, tensor.mod))
+    loops = Loops(target, [quotient, remainder])
+    with np.errstate(all="ignore"):
+        assert (loops.run(quotient, x, y) == x // y).all() and (loops.run(remainder, x, y) == x % y).all()
+
+
+@each_target
+def test_floats_on_both_sides_of_the_range_of_i32_become_i64(target):
+    case = (8, tensor.cast, (f64,), i64)
+    x = np.array([0.9, 7.5, 2**31 - 0.5, 2**31, 2**31 + 1, 2**40]).repeat(8)
+    x = np.concatenate([x, -x])
+    assert (Loops(target, [case]).run(case, x) == x.astype(np.int64)).all()
 
 
 def test_any_byte_but_zero_is_true():

@@ -11,9 +11,10 @@ import numpy as np
 
 from tfc.backends.llvm.code import Code, Reg, literal
 from tfc.backends.llvm.math import angles, exact, exponential, half, hyperbolic, integers, logarithm, trigonometry
-from tfc.backends.llvm.math.real import Real, multiply_add
+from tfc.backends.llvm.math.real import Real, any_lane, multiply_add
+from tfc.backends.llvm.target import AVX2
 from tfc.dialects import random, tensor
-from tfc.dialects.core import Array, DType, OpDef, bf16, bool_, f32, f64
+from tfc.dialects.core import Array, DType, OpDef, bf16, bool_, f32, f64, i64
 from tfc.dialects.core.types import float_limits
 
 __all__ = [
@@ -170,13 +171,25 @@ def _cast(code: Code, x: Reg, source: DType, target: DType) -> Reg:
     if target is bool_:
         return code.compare("une" if source.is_float else "ne", x, 0)
     if target.is_integer and source.is_float:
-        return _saturate(Real(code, x), target)
+        return _to_integer(Real(code, x), target)
     if target.is_integer:
         widen = "sext" if source.is_signed else "zext"
         return code.convert("trunc" if target.bits < source.bits else widen, x, element)
     if not source.is_float:
         x = code.convert("sitofp" if source.is_signed else "uitofp", x, element)
     return half.round_to_half(code, x, target) if target.is_half else Real(code, x).to(element).reg
+
+
+def _to_integer(x: Real, dtype: DType) -> Reg:
+    """Before AVX-512, x86 makes vectors of i32 alone from floats. Most numbers that become indices fit those."""
+    code = x.code
+    if dtype is not i64 or x.reg.lanes < 4 or code.unit.target.isa is not AVX2:
+        return _saturate(x, dtype)
+
+    def small() -> list[Reg]:
+        return [code.convert("sext", code.convert("fptosi", x.reg, "i32"), "i64")]
+
+    return code.choose(any_lane(code, abs(x).compare("uge", 2.0**31)), lambda: [_saturate(x, dtype)], small)[0]
 
 
 def _saturate(x: Real, dtype: DType) -> Reg:

@@ -41,7 +41,22 @@ def _in_floats(code: Code, signed: bool, x: Reg, y: Reg) -> Reg:
 
 
 def divide_down(code: Code, signed: bool, x: Reg, y: Reg) -> tuple[Reg, Reg]:
-    """The quotient rounded down, and the remainder."""
+    """The quotient rounded down, and the remainder. An index that wraps round a period needs no division."""
+    if not signed or _width(x) < 32 or y.name[0] != "%":
+        return _divide_down(code, signed, x, y)
+    x, y = freeze(code, x), freeze(code, y)
+    is_past, is_before = code.compare("sge", x, y), code.compare("slt", x, 0)
+    wrapped = code.select(is_before, code.binary("add", x, y), code.select(is_past, code.binary("sub", x, y), x))
+    is_far = code.binary("or", code.compare("slt", wrapped, 0), code.compare("sge", wrapped, y))
+
+    def near() -> list[Reg]:
+        return [code.select(is_before, literal(x.type, -1), code.convert("zext", is_past, x.element)), wrapped]
+
+    quotient, remainder = code.choose(any_lane(code, is_far), lambda: _divide_down(code, signed, x, y), near)
+    return quotient, remainder
+
+
+def _divide_down(code: Code, signed: bool, x: Reg, y: Reg) -> tuple[Reg, Reg]:
     quotient, remainder = divide(code, signed, x, y)
     if not signed:
         return quotient, remainder
