@@ -195,6 +195,8 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
     widths = [(to_size(before), to_size(after)) for before, after in _pairs(pad_width, x.rank)]
     if len(widths) != x.rank or any(not isinstance(width, Poly) and width < 0 for pair in widths for width in pair):
         raise refuse(f"padding {x.type} needs a pair of widths, neither negative, for each axis; found {widths}")
+    if unknown := [from_size(width) >= 0 for pair in widths for width in pair if isinstance(width, Poly)]:
+        require(unknown, "the widths of a padding cannot be negative")
     if mode != "constant":
         return Tracer(tensor.pad_from_edges(x, widths, mode))
     if not isinstance(constant_values, list | tuple) and not np.ndim(constant_values):

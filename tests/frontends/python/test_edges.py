@@ -154,6 +154,11 @@ def test_sums_and_products_of_bools_are_any_and_all():
     assert_like_numpy(reduced, np.array([[-2, 2], [0, 5], [0, 0]]))
 
 
+def test_a_negative_width_of_padding_is_an_error_even_round_nothing():
+    with pytest.raises(tfc.RunError, match="cannot be negative"):
+        tfc.jit(lambda x, k: np.pad(x, (k, 2)), backend="numpy")(np.zeros(0), -1)
+
+
 def test_bools_round_to_floats():
     assert_like_numpy(np.round, np.array([True, False]))
 
