@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfc.dialects import tensor
+from tfc.dialects import ad, tensor
 from tfc.dialects.core import Value, f32, product
 from tfc.dialects.core.types import number_kind
 from tfc.frontends.python.context import refuse
@@ -188,4 +188,7 @@ def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -
         return covariance / covariance
     spread = np.sqrt(np.real(np.diagonal(covariance)))
     found = covariance / spread[:, None] / spread
-    return np.clip(found, -1, 1) if number_kind(found.dtype) == "f" else found
+    if number_kind(found.dtype) != "f":
+        return found
+    # Only rounding takes it past 1, so the clipping has no say in the derivatives.
+    return found + Tracer(ad.stop(lift(np.clip(found, -1, 1) - found)))

@@ -159,6 +159,16 @@ def test_a_negative_width_of_padding_is_an_error_even_round_nothing():
         tfc.jit(lambda x, k: np.pad(x, (k, 2)), backend="numpy")(np.zeros(0), -1)
 
 
+def test_a_perfect_correlation_has_its_curvature():
+    u, v, direction = np.array([0, -1.63481017, 0]), np.array([1.0, 2, 1]), np.array([1.0, 0, 0])
+
+    def correlation(t):
+        return np.corrcoef(v + t * direction, u)[0, 1]
+
+    expected = (correlation(1e-4) - 2 * correlation(0) + correlation(-1e-4)) / 1e-8
+    assert tfc.jit(tfc.grad(tfc.grad(correlation)), backend="numpy")(0.0) == pytest.approx(expected, 1e-5)
+
+
 def test_bools_round_to_floats():
     assert_like_numpy(np.round, np.array([True, False]))
 
