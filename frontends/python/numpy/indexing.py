@@ -213,7 +213,8 @@ def take(a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Trac
     (x, axis), at = along(lift(a), axis), _item(indices)
     at = cast(at, i64) if mode != "raise" or at.dtype is bool_ else at
     if mode != "raise":
-        at = at % x.shape[axis] if mode == "wrap" else tensor.minimum(tensor.maximum(at, 0), x.shape[axis] - 1)
+        size = tensor.maximum(x.builder.size(x.shape[axis]), 1)  # An empty axis fails in the read, as out of range.
+        at = at % size if mode == "wrap" else tensor.minimum(tensor.maximum(at, 0), size - 1)
     return read(Tracer(x), (*[slice(None)] * axis, Tracer(at)))
 
 

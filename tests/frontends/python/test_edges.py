@@ -182,3 +182,11 @@ def test_augmented_assignment_keeps_an_arrays_shape():
     for shapes in [(1, 2), (2, (1, 2))]:
         with pytest.raises(tfc.Error):
             jitted(*map(np.ones, shapes))
+
+
+@pytest.mark.parametrize("mode", ["raise", "wrap", "clip"])
+def test_taking_from_an_empty_axis_is_out_of_range(mode):
+    take = tfc.jit(lambda x, at: np.take(x, at, mode=mode), backend="numpy")
+    assert take(np.zeros(0), np.zeros(0, int)).shape == (0,)
+    with pytest.raises(tfc.RunError, match="out of range"):
+        take(np.zeros(0), np.array([0, -1]))

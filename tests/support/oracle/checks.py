@@ -47,6 +47,19 @@ def update(method, array, index, values):
     return result
 
 
+def left_singular_vectors(a):
+    """LAPACK's are off by up to 100 roundings, so they get a Newton step in long doubles (Ogita and Aishima, 2018)."""
+    vectors, values, _ = np.linalg.svd(a)
+    if active():
+        return vectors
+    wide = vectors.astype(np.result_type(a, np.longdouble))
+    excess, images = wide.conj().T @ wide - np.eye(len(a)), a.conj().T @ wide
+    gaps = values**2 - values[:, None] ** 2 + np.eye(len(a))
+    step = (images.conj().T @ images - values**2 * excess) / gaps
+    np.fill_diagonal(step, -excess.diagonal() / 2)
+    return (wide + wide @ step).astype(vectors.dtype)
+
+
 def fits(x, dtype):
     """Whether C defines the conversion."""
     if np.asarray(x).dtype.kind not in "fc" or np.dtype(dtype).kind not in "iu":
@@ -70,7 +83,7 @@ def is_exact_power(x, y):
 
 
 HELPERS = {"np": np, "math": math} | {
-    each.__name__: each for each in (make, update, fits, real, finite, is_exact_power)
+    each.__name__: each for each in (make, update, left_singular_vectors, fits, real, finite, is_exact_power)
 }
 
 
