@@ -148,7 +148,13 @@ Basics.operators |= {"+": add, "-": sub, "*": mul, "/": div, "//": floordiv, "%"
 Basics.operators |= {"&": and_, "|": or_, "^": xor, "~x": not_, "<<": shl, ">>": shr}
 Basics.operators |= {"<": lt, "<=": le, ">": gt, ">=": ge}
 
+# What each `combine` attribute means: for two values, and along axes.
+COMBINERS = {"add": add, "mul": mul, "max": maximum, "min": minimum}
+REDUCERS = {reducer.combine: reducer for reducer in (reduce_sum, reduce_prod, reduce_max, reduce_min)}
+
 __all__ = [
+    "COMBINERS",
+    "REDUCERS",
     "Elementwise",
     "Reduction",
     "abs_",

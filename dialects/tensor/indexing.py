@@ -34,7 +34,6 @@ from tfc.dialects.core.attributes import INT, INTS, POSITIONS, SHAPE, SIZES, cho
 from tfc.dialects.tensor import arithmetic, basics, lanes, layout, reductions
 
 COMBINE = choice("set", "add", "mul", "max", "min")
-COMBINERS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 MAX_PAIRED_INDICES = 64
 OUT_OF_RANGE = "an index is out of range for the size {}"
 
@@ -45,7 +44,7 @@ def write_at(target: Array, index: Any, values: Array, combine: str) -> Array:
     if combine == "set":
         result[index] = values
     else:
-        COMBINERS[combine].at(result, index, values)
+        reductions.UFUNCS[combine].at(result, index, values)
     return result
 
 
@@ -157,7 +156,7 @@ def _take_slice(x: Array, starts: Sequence[int], sizes: Sequence[int], steps: Se
 
 def _update(x: Array, values: Array, starts: Sequence[int], steps: Sequence[int], combine: str) -> Array:
     index = _slices(starts, values.shape, steps)
-    return write_at(x, index, values if combine == "set" else COMBINERS[combine](x[index], values), "set")
+    return write_at(x, index, values if combine == "set" else reductions.UFUNCS[combine](x[index], values), "set")
 
 
 def _locate_slice(op: Op, index: Shape, read: Reader) -> Shape:

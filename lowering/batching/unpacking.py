@@ -16,7 +16,6 @@ from tfc.dialects.core import Array, Op, Region, Rewriter, TensorType, Value, pr
 from tfc.dialects.core.ir import sizes_in
 from tfc.dialects.core.sizes import typical
 from tfc.lowering.batching.variation import Variation
-from tfc.lowering.raising.reductions import COMBINERS
 
 MAX_ELEMENTS = 36
 MAX_SCALAR_OPS = 3000
@@ -150,7 +149,7 @@ class _Unpacker(Rewriter):
         if isinstance(definition, tensor.Reduction):
             axes = op.attrs["axes"]
             rows = np.moveaxis(arrays[0], axes, range(-len(axes), 0)).reshape(typical(product(shape)), -1)
-            return [reduce(COMBINERS[definition.combine], row) for row in rows]
+            return [reduce(tensor.COMBINERS[definition.combine], row) for row in rows]
         if definition is tensor.contract:
             (*words, kept), sizes = tensor.labels(op.attrs["spec"]), _label_sizes(op)
             order = [*kept, *(label for label in sizes if label not in kept)]
@@ -178,7 +177,7 @@ class _Unpacker(Rewriter):
             added = {**op.attrs, "combine": "add"}
             hits = op.definition.evaluate(np.zeros_like(target), (values == number).astype(int), *indices, **added)
             (at,) = np.flatnonzero(hits)
-            results[at] = COMBINERS[op.attrs["combine"]](results[at], scalars[number])
+            results[at] = tensor.COMBINERS[op.attrs["combine"]](results[at], scalars[number])
         return results
 
 

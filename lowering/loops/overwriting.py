@@ -11,8 +11,6 @@ from tfc.lowering.loops.analysis import Uses, loops_in
 from tfc.lowering.loops.stacks import Sweep
 from tfc.lowering.simplify import simplify
 
-COMBINERS = {"add": tensor.add, "mul": tensor.mul, "max": tensor.maximum, "min": tensor.minimum}
-
 
 def skip_fills(function: Function) -> Function:
     uses, fills = Uses(function), dict[Op | tuple[Op, int], Value]()
@@ -41,7 +39,7 @@ class _Overwriter(Rewriter):
         operands = self.operands(op)
         if op in self.fills and (how := op.attrs["combine"]) != "set":
             # The fill is still combined in, since 0 + -0 is not -0.
-            row = COMBINERS[how](self.builder.constant(tensor.uniform(self.fills[op])), operands[1])
+            row = tensor.COMBINERS[how](self.builder.constant(tensor.uniform(self.fills[op])), operands[1])
             return [tensor.update(operands[0], row, **{**self.attrs(op), "combine": "set"})]
         if loop := scf.Loop.of(op):
             for position, initial in enumerate(operands[len(loop.bounds) :]):

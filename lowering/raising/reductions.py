@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from tfc.dialects import scf, tensor
 from tfc.dialects.core import Op, OpDef, Region, Value, bool_
 
-COMBINERS = {"add": tensor.add, "mul": tensor.mul, "max": tensor.maximum, "min": tensor.minimum}
-REDUCERS = {"add": tensor.reduce_sum, "mul": tensor.reduce_prod, "max": tensor.reduce_max, "min": tensor.reduce_min}
-_WAYS: dict[OpDef, str] = {tensor.sub: "add", **{op: how for how, op in COMBINERS.items()}}
+_WAYS: dict[OpDef, str] = {tensor.sub: "add", **{op: how for how, op in tensor.COMBINERS.items()}}
 _LOGICAL_WAYS: dict[OpDef, str] = {tensor.or_: "max", tensor.and_: "min"}
 
 

@@ -14,7 +14,7 @@ from tfc.dialects.core.sizes import UNKNOWN
 from tfc.lowering import tuning
 from tfc.lowering.loops.analysis import index_of, is_outside, journaled, loops_in, replaced
 from tfc.lowering.raising.accesses import Dependences, follow
-from tfc.lowering.raising.reductions import COMBINERS, REDUCERS, Reduction, find_reductions, neutral
+from tfc.lowering.raising.reductions import Reduction, find_reductions, neutral
 from tfc.lowering.scalar.facts import Facts
 from tfc.lowering.scalar.registers import is_scalar_loop, is_small, is_view
 
@@ -129,5 +129,6 @@ class _Sharer(Rewriter):
         ]
         results = list(builder.emit(scf.for_op, [builder.size(0), count, *given], {"parallel": True}, [run_block]))
         for at, reduction in reductions.items():
-            results[at] = COMBINERS[reduction.combine](initial[at], REDUCERS[reduction.combine](results[at], axes=[0]))
+            total = tensor.REDUCERS[reduction.combine](results[at], axes=[0])
+            results[at] = tensor.COMBINERS[reduction.combine](initial[at], total)
         return results

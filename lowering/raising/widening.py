@@ -16,7 +16,7 @@ from tfc.dialects.core import Function, Op, Rewriter, Size, Value, as_size
 from tfc.lowering.batching.batcher import Batcher
 from tfc.lowering.loops.analysis import index_of, replaced
 from tfc.lowering.raising.planning import Plan, as_product, find_plans, moving_axes
-from tfc.lowering.raising.reductions import COMBINERS, REDUCERS, neutral
+from tfc.lowering.raising.reductions import neutral
 from tfc.lowering.simplify import simplify
 
 
@@ -61,7 +61,7 @@ class _Widener(Batcher):
         results = self.inline(loop.body, indices, *carries)
         for position, reduction in reductions.items():
             total = _over_trips(reduction.combine, results[position])
-            results[position] = COMBINERS[reduction.combine](initial[position], total)
+            results[position] = tensor.COMBINERS[reduction.combine](initial[position], total)
         return results
 
     def rewrite(self, op: Op) -> Sequence[Value]:
@@ -181,4 +181,4 @@ def _over_trips(combine: str, stack: Value) -> Value:
         return tensor.reshape(_over_trips(combine, op.operands[0]), shape=stack.shape[1:])
     if op and op.definition is tensor.neg and combine == "add":
         return -_over_trips(combine, op.operands[0])
-    return REDUCERS[combine](stack, axes=[0])
+    return tensor.REDUCERS[combine](stack, axes=[0])

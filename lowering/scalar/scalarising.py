@@ -16,7 +16,6 @@ from tfc.dialects.core.sizes import typical
 from tfc.dialects.tensor.contraction import labels
 from tfc.dialects.tensor.layout import flat_index, split_groups
 from tfc.lowering.loops.analysis import is_outside
-from tfc.lowering.raising.reductions import COMBINERS
 from tfc.lowering.requirements import CHECKED, PRIMITIVE, needs
 from tfc.lowering.scalar.registers import Registers, count_of, is_view
 from tfc.lowering.scalar.rows import find_row_ops, is_summed, length_of, long_axis
@@ -222,7 +221,9 @@ class _Scalariser(Rewriter):
             spans = [
                 range(typical(n)) if axis in op.attrs["axes"] else [next(kept)] for axis, n in enumerate(source.shape)
             ]
-            return reduce(COMBINERS[definition.combine], [self.element(source, at) for at in itertools.product(*spans)])
+            return reduce(
+                tensor.COMBINERS[definition.combine], [self.element(source, at) for at in itertools.product(*spans)]
+            )
         operands = []
         for operand in op.operands:
             own = zip(index[len(index) - operand.rank :], operand.shape)
@@ -271,7 +272,7 @@ class _Scalariser(Rewriter):
         parts = [(self.locate(op, index), self.element(values, index)) for index in _indices(values.shape)]
 
         def merged(old: Value, new: Value) -> Value:
-            return new if how == "set" else COMBINERS[how](old, new)
+            return new if how == "set" else tensor.COMBINERS[how](old, new)
 
         if not target.rank:
             self.bind(op.results, [merged(self.value(target), parts[0][1])])
@@ -290,7 +291,9 @@ class _Scalariser(Rewriter):
 
 def _stored(target: Value, index: Shape, new: Value, combine: str) -> Value:
     at = flat_index(index, target.shape)
-    return kernel.store(target, new if combine == "set" else COMBINERS[combine](kernel.load(target, at=at), new), at=at)
+    return kernel.store(
+        target, new if combine == "set" else tensor.COMBINERS[combine](kernel.load(target, at=at), new), at=at
+    )
 
 
 def _unravel(offset: int, shape: Shape) -> Shape:

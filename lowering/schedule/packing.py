@@ -27,9 +27,9 @@ from tfc.lowering.schedule.caching import find_weights
 def pack_operands(function: Function) -> Function:
     """Packs each right operand of a product that is a constant or a weight, or that a loop does not change."""
     weights = {value for value, variables in find_weights(function).items() if variables}
-    packings = {packing.product.right.load: packing for packing in _find_packings(function.body, (), weights)}
-    products = (Product(op) for op in function.body.walk() if op.definition is kernel.product)
-    turned = {found.left.load: found for found in products if _pays_to_turn(found)}
+    products = list(_find_products(function.body, ()))
+    packings = {found.right.load: packing for found, loops in products if (packing := _packing(found, loops, weights))}
+    turned = {found.left.load: found for found, _ in products if _pays_to_turn(found)}
     return _Packer(packings, turned).function(function) if packings or turned else function
 
 
@@ -41,14 +41,14 @@ class Packing:
     """That of the region in which to pack."""
 
 
-def _find_packings(region: Region, loops: Sequence[int], weights: Container[Value]) -> Iterator[Packing]:
-    """`loops` has the depth of each loop that the region is in."""
+def _find_products(region: Region, loops: Sequence[int]) -> Iterator[tuple[Product, Sequence[int]]]:
+    """Each product, with the depth of each loop that it is in."""
     for op in region.ops:
         if op.definition is kernel.product:
-            yield from filter(None, [_packing(Product(op), loops, weights)])
+            yield Product(op), loops
         elif not kernel.is_kernel(op):
             for inner in op.regions:
-                yield from _find_packings(inner, [*loops, region.depth] if scf.Loop.of(op) else loops, weights)
+                yield from _find_products(inner, [*loops, region.depth] if scf.Loop.of(op) else loops)
 
 
 def _packing(found: Product, loops: Sequence[int], weights: Container[Value]) -> Packing | None:

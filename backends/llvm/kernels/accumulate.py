@@ -13,7 +13,7 @@ from tfc.dialects import kernel, tensor
 from tfc.dialects.core import DType, f32, f64
 from tfc.dialects.kernel import Store
 
-OPS = {"add": tensor.add, kernel.DOT: tensor.add, "mul": tensor.mul, "max": tensor.maximum, "min": tensor.minimum}
+OPS = {**tensor.COMBINERS, kernel.DOT: tensor.add}
 
 
 def combine(code: Code, how: str, dtype: DType, first: Reg, second: Reg) -> Reg:

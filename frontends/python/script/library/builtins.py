@@ -31,18 +31,13 @@ from tfc.frontends.python.script.flow.iteration import (
 )
 from tfc.frontends.python.script.library import containers, operators
 from tfc.frontends.python.script.library.attributes import Parent, read_attribute, write_attribute
-from tfc.frontends.python.script.library.calls import NAMED_STAND_INS, STAND_INS, Native, call, stands_in
+from tfc.frontends.python.script.library.calls import NAMED_STAND_INS, STAND_INS, Native, call, follow, stands_in
 from tfc.frontends.python.script.library.numpy_views import copied
 from tfc.frontends.python.script.library.written import prelude
 from tfc.frontends.python.script.objects.values import Box, Kind
 from tfc.frontends.python.script.objects.views import Flat, View
 from tfc.frontends.python.script.state import Cell, Variable, state
 from tfc.frontends.python.tracer import Tracer, from_size, python_int
-
-
-def _follow(written: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return state().follow(written, args, kwargs)
-
 
 WRITTEN = {
     sum: prelude.total,
@@ -55,7 +50,7 @@ WRITTEN = {
     functools.reduce: prelude.reduce,
     np.fromiter: prelude.fromiter,
 }
-STAND_INS.update({original: partial(_follow, written) for original, written in WRITTEN.items()})
+STAND_INS.update({original: partial(follow, written) for original, written in WRITTEN.items()})
 STAND_INS.update({divmod: partial(operators.binary, "divmod"), abs: partial(operators.unary, "abs"), slice: slice})
 STAND_INS.update({operator.getitem: operators.read, operator.setitem: operators.write, setattr: write_attribute})
 STAND_INS.update({text: lambda *args, text=text: text(*operators.text_argument(args)) for text in (str, repr, format)})
@@ -138,7 +133,7 @@ def backwards(sequence: Any) -> Iteration:
 
 def _extreme(is_greatest: bool, /, *args: Any, key: Any = None, **default: Any) -> Any:
     if len(args) == 1 or key is not None:
-        return _follow(prelude.extreme, is_greatest, args[0] if len(args) == 1 else args, key, (*default.values(),))
+        return follow(prelude.extreme, is_greatest, args[0] if len(args) == 1 else args, key, (*default.values(),))
 
     def better(best: Any, item: Any) -> Any:
         wins = operators.truth(operators.binary("gt" if is_greatest else "lt", item, best))
@@ -189,7 +184,7 @@ def to_bool(x: Any = False) -> Any:
 def power(base: Any, exp: Any, mod: Any = None) -> Any:
     if mod is None:
         return operators.binary("pow", base, exp)
-    return _follow(prelude.modular_power, base, exp, mod) if is_traced((base, exp, mod)) else pow(base, exp, mod)
+    return follow(prelude.modular_power, base, exp, mod) if is_traced((base, exp, mod)) else pow(base, exp, mod)
 
 
 @stands_in(list)

@@ -59,6 +59,11 @@ def stands_in(*functions: Any) -> Callable[[Implementation], Implementation]:
     return register
 
 
+def follow(written: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Calls a function of plain Python, which is compiled as the user's code is."""
+    return state().follow(written, args, kwargs)
+
+
 class Native(functools.partial[Any]):
     """A function of tfc's that takes a scripted function's own objects, such as an array's method."""
 

@@ -15,7 +15,7 @@ from tfc.frontends.python.context import refuse
 from tfc.frontends.python.script.flow.iteration import MAX_UNROLLED, Indexed, Iteration, indexed, iteration
 from tfc.frontends.python.script.library import containers, operators
 from tfc.frontends.python.script.library.attributes import read_attribute
-from tfc.frontends.python.script.library.calls import STAND_INS, Native, call, call_structural, stands_in
+from tfc.frontends.python.script.library.calls import STAND_INS, Native, call, call_structural, follow, stands_in
 from tfc.frontends.python.script.library.written import iterators, ordering
 from tfc.frontends.python.script.objects.values import Box
 from tfc.frontends.python.script.objects.views import View
@@ -91,4 +91,4 @@ for _name in ("chain", "repeat", "compress", "pairwise", "accumulate", "takewhil
 
 for _name, _written in vars(ordering).items():
     if not _name.startswith("_") and (_original := getattr(heapq, _name, None) or getattr(bisect, _name, None)):
-        STAND_INS[_original] = partial(lambda written, *args, **kwargs: state().follow(written, args, kwargs), _written)
+        STAND_INS[_original] = partial(follow, _written)

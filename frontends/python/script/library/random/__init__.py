@@ -12,7 +12,7 @@ import numpy as np
 from tfc.frontends.python import dispatch
 from tfc.frontends.python.script.boundary import adopt, plain
 from tfc.frontends.python.script.library.arrays import assign, assign_result
-from tfc.frontends.python.script.library.calls import METHOD_STAND_INS, STAND_INS
+from tfc.frontends.python.script.library.calls import METHOD_STAND_INS, STAND_INS, follow
 from tfc.frontends.python.script.library.random import distributions, standard
 from tfc.frontends.python.script.objects.views import View
 from tfc.frontends.python.script.state import state
@@ -40,10 +40,6 @@ def _always(result: Any) -> Callable[..., Any]:
     return lambda *args, **kwargs: result
 
 
-def _followed(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    return state().follow(function, args, kwargs)
-
-
 def _methods(samplers: dict[str, Callable[..., Any]]) -> dict[str, Callable[..., Any]]:
     return {name: partial(_draw, name, sampler) for name, sampler in samplers.items()} | {"shuffle": _shuffle}
 
@@ -54,7 +50,7 @@ SEEDS = ("SeedSequence", "MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
 METHOD_STAND_INS[np.random.Generator] = _methods(distributions.GENERATOR)
 METHOD_STAND_INS[np.random.RandomState] = _methods(distributions.LEGACY) | {"seed": _always(None)}
-METHOD_STAND_INS[random.Random] = {name: partial(_followed, getattr(standard, name)) for name in standard.__all__}
+METHOD_STAND_INS[random.Random] = {name: partial(follow, getattr(standard, name)) for name in standard.__all__}
 METHOD_STAND_INS[random.Random]["seed"] = _always(None)
 
 STAND_INS.update({getattr(np.random, name): _always(None) for name in ("seed", *SEEDS)})
