@@ -82,8 +82,14 @@ def is_exact_power(x, y):
     return not (np.any(np.equal(y, 0.5)) and np.any(np.isneginf(x) | (np.equal(x, 0) & np.signbit(x))))
 
 
+def squares_bools(x, y):
+    """NumPy's `**` gives int8 for the exponent 2, and int64 for any other int. A type cannot depend on a value."""
+    return isinstance(x, np.ndarray) and x.dtype == bool and type(y) is int and y == 2
+
+
 HELPERS = {"np": np, "math": math} | {
-    each.__name__: each for each in (make, update, left_singular_vectors, fits, real, finite, is_exact_power)
+    each.__name__: each
+    for each in (make, update, left_singular_vectors, fits, real, finite, is_exact_power, squares_bools)
 }
 
 
