@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -63,13 +64,15 @@ def changing_operand(op: Op, loop: scf.Loop) -> Value | None:
 
 
 def is_modest(held: Value, new: Value) -> bool:
-    """Whether stacking `new` beside a stack of `held` takes little more memory, as far as the types show."""
+    """Whether stacking `new` beside a stack of `held` takes little more memory, whatever their symbols come to."""
 
     def factor(value: Value) -> int:
         return max(math.prod(size for size in value.shape if isinstance(size, int)), 1)
 
-    is_unknown = not all(isinstance(size, int) or size in new.shape for size in held.shape)
-    return is_unknown or factor(new) <= MAX_GROWTH * factor(held)
+    def open_sizes(value: Value) -> Counter[Size]:
+        return Counter(size for size in value.shape if not isinstance(size, int))
+
+    return open_sizes(new) <= open_sizes(held) and factor(new) <= MAX_GROWTH * factor(held)
 
 
 def apply_to_stack(rewriter: Rewriter, ops: Sequence[Op], source: Value, stack: Value) -> Value:

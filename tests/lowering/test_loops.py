@@ -172,6 +172,18 @@ def test_a_shallow_weight_gradient_is_made_after_the_loop(batch, products):
     assert len(in_loops(body, tensor.contract)) == products
 
 
+@pytest.mark.parametrize(("width", "stays"), [("5", False), ("K", True)])
+def test_a_product_whose_stack_could_be_huge_stays_in_the_loop(width, stays):
+    def body(x, w, state):
+        def trip(i, state):
+            return [tensor.tanh(tensor.contract(tensor.row(x, i), w, spec="j,jk->k") + state)]
+
+        return repeat(x.builder.size(x.shape[0]), [state], trip)[0]
+
+    types = ["f64[T,2]", f"f64[2,{width}]", f"f64[{width}]"]
+    assert bool(in_loops(optimised(body, types, [normal(3, 2), normal(2, 5), normal(5)]), tensor.contract)) == stays
+
+
 def test_the_gradient_of_a_history_clears_no_rows():
     def body(x):
         def trip(i, state, rows):
