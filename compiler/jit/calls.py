@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
-from numbers import Number
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,6 +19,7 @@ from tfc.frontends.python import trees
 from tfc.frontends.python.context import here, user_operation
 from tfc.frontends.python.functions import parameter_names, require_function, signature_of
 from tfc.frontends.python.operands import lift, traced
+from tfc.frontends.python.statics import is_hashable, static_key
 from tfc.frontends.python.tracer import Tracer
 
 Inputs: TypeAlias = Mapping[str, Any] | Sequence[Any]
@@ -47,15 +47,16 @@ class Slot:
             place = trees.spell(self.name, error.path)
             raise ArgumentError(f"`inputs` makes `{place}` {error.wanted}; found {error.found}", here()) from None
 
+    def check_static_fields(self, structure: trees.Structure) -> None:
+        for name, value in structure.static if structure else ():
+            require_hashable(value, f"the static field `{name}` in the argument `{self.name}`")
+        for child in filter(None, structure.children if structure else ()):
+            self.check_static_fields(child)
+
     def summarise(self, value: Any, arrays: list[Array]) -> object:
         """Adds the argument's leaves to `arrays`, and returns all that the choice of a program depends on."""
         if self.is_static:
-            try:
-                hash(value)
-            except TypeError:
-                found = type(value).__name__
-                message = f"the static argument `{self.name}` must be hashable, such as a tuple; found a {found}"
-                raise ArgumentError(message, here()) from None
+            require_hashable(value, f"the static argument `{self.name}`")
             return static_key(value)
         if self.declared is not None:
             leaves = [value] if self.structure is None else self.declared_leaves(value)
@@ -72,6 +73,7 @@ class Slot:
             arrays.append(np.array(value))
             return float
         leaves, structure = trees.flatten(value)
+        self.check_static_fields(structure)
         summary: list[object] = [structure]
         for leaf in leaves:
             if has_own_arithmetic(leaf):
@@ -137,16 +139,9 @@ class Form:
         return function(*values[:count], **dict(zip(self.keywords, values[count:])))
 
 
-def static_key(value: Any) -> object:
-    """Tells apart the values that Python calls equal but a function may not: `(2,)` and `(2.0,)`, `0.0` and `-0.0`."""
-    if isinstance(value, Number | np.generic) and not isinstance(value, int):
-        return type(value), value.tobytes() if isinstance(value, np.generic) else repr(value)
-    if isinstance(value, tuple | frozenset):
-        return type(value), tuple(map(static_key, value))
-    if is_dataclass(value) and not isinstance(value, type):
-        parts = [getattr(value, field.name, None) for field in fields(value) if field.compare]
-        return type(value), value, tuple(static_key(part) for part in parts if isinstance(part, Number | tuple))
-    return type(value), value
+def require_hashable(value: Any, role: str) -> None:
+    if not is_hashable(value):
+        raise ArgumentError(f"{role} must be hashable, such as a tuple; found a {type(value).__name__}", here())
 
 
 def _conformed(leaf: Any, parameter: Parameter) -> Tracer:

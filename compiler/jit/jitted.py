@@ -20,8 +20,9 @@ from tfc.frontends.python import integers, trees
 from tfc.frontends.python.context import Trace, active
 from tfc.frontends.python.functions import Traced, parameter_names, signature_of, trace_function
 from tfc.frontends.python.operands import listed
+from tfc.frontends.python.statics import static_key
 from tfc.frontends.python.tracer import Tracer, is_weak
-from tfc.jit.calls import Form, Inputs, Slot, bind, check_names, check_numbers, declared_types, leaf_names, static_key
+from tfc.jit.calls import Form, Inputs, Slot, bind, check_names, check_numbers, declared_types, leaf_names
 from tfc.jit.symbolic_sizes import Pattern, SizeSpecialiser
 from tfc.program import Program
 

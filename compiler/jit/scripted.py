@@ -19,8 +19,9 @@ from tfc.driver.arguments import as_array, convert
 from tfc.frontends.python import integers, trees
 from tfc.frontends.python.context import Trace, active, current, here
 from tfc.frontends.python.functions import Traced, trace_function
+from tfc.frontends.python.statics import static_key
 from tfc.frontends.python.tracer import Tracer
-from tfc.jit.calls import Form, Inputs, is_supported, leaf_names, static_key
+from tfc.jit.calls import Form, Inputs, is_supported, leaf_names
 from tfc.jit.jitted import MAX_REMEMBERED, Jitted
 from tfc.jit.symbolic_sizes import Pattern, SizeSpecialiser
 from tfc.program import Program
@@ -194,6 +195,7 @@ class _Call:
                 leaves, structure = (
                     ([value], None) if type(value) is np.ndarray else trees.flatten(value, _is_long_list)
                 )
+            slot.check_static_fields(structure)
             self.nests.append((leaves, structure))
             for leaf, parameter in itertools.zip_longest(leaves, slot.declared or ()):
                 self.roles.append(self._role(slot.name, leaf, parameter))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import inspect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -105,8 +106,16 @@ OWN_ARITHMETIC = (
 )
 
 
+def redefines_operators(given: object) -> bool:
+    """Whether it is a tuple or a list whose class gives `+`, `*` or indexing a meaning of its own."""
+    names = ("__add__", "__mul__", "__rmul__", "__getitem__")
+    return isinstance(given, tuple | list) and any(inspect.isfunction(getattr(type(given), name)) for name in names)
+
+
 def has_own_arithmetic(given: object) -> bool:
-    """Whether it is, or is a list of, a kind of NumPy array that means more than its numbers: masked, a matrix."""
+    """Whether it is, or is a list of, a kind of array that means more than its numbers: masked, a matrix."""
+    if isinstance(given, np.poly1d) or (not hasattr(given, "_fields") and redefines_operators(given)):
+        return True
     if isinstance(given, list | tuple):
         return bool(given) and not isinstance(given[0], int | float) and any(map(has_own_arithmetic, given))
     methods = ("__array_ufunc__", "__array_function__", "__add__", "__mul__")

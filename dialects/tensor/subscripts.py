@@ -100,6 +100,8 @@ def slice_span(builder: Builder, item: slice, whole: Size) -> tuple[Size, Size, 
         raise VerifyError(_ZERO_STEP)
     if isinstance(step, Poly):
         basics.assert_(arithmetic.ne(builder.size(step), 0), _ZERO_STEP)
+    # A longer step takes the same one element, and could wrap round below.
+    step = _lesser(builder, _greater(builder, step, -MAX_ELEMENTS), MAX_ELEMENTS)
 
     # A backward slice is a forward one of the reversed axis, where the index i is -1 - i.
     def forward(bound: Size | Value) -> Size:

@@ -14,10 +14,10 @@ from tfc.dialects import scf, tensor
 from tfc.dialects.core import UNKNOWN, DType, OpDef, Region, Size, TensorType, TraceError, Value, as_size, i64
 from tfc.dialects.core.sizes import symbols
 from tfc.dialects.core.types import join
-from tfc.frontends.python import trees
+from tfc.frontends.python import integers, trees
 from tfc.frontends.python.context import current, definition_of, refuse, user_operation
 from tfc.frontends.python.functions import require_callback
-from tfc.frontends.python.operands import cast, lift, to_size, traced, truth
+from tfc.frontends.python.operands import lift, to_size, traced, truth
 from tfc.frontends.python.tracer import Tracer
 
 
@@ -42,6 +42,10 @@ class Form:
         )
         both = join(*(TensorType(dtype, form.type.shape) if form.weak else form.type for form in forms))
         return None if both is None else Form(both.leaf, self.weak and other.weak)
+
+    def with_fixed_sizes_of(self, other: Form) -> Form:
+        sizes = (own if own is UNKNOWN else size for own, size in zip(self.type.shape, other.type.shape))
+        return Form(TensorType(self.type.dtype, tuple(sizes)), self.weak)
 
     def __str__(self) -> str:
         return f"a Python {type(self.type.dtype.numpy.type(0).item()).__name__}" if self.weak else str(self.type)
@@ -79,17 +83,15 @@ class _Carry:
     def trace(self, step: Callable[[], Any]) -> Region:
         """The loop's body. `step` adds its arguments and returns the next carry.
 
-        A loop starts from the types that it settled on when the loop around it was last traced. Otherwise each level
-        of a nest would double the work.
+        A loop starts from the types that it settled on when the loop around it was last traced, with the sizes that
+        changed then left open. Otherwise each level of a nest would double the work.
         """
         trace, initial = current(), self.forms
         trace.loop_path[-1] += 1
-        key = (*trace.loop_path, self.note[1], *((form.type.dtype, form.weak) for form in initial))
+        key = (*trace.loop_path, self.note[1], *((form.type.dtype, form.type.rank, form.weak) for form in initial))
         if remembered := trace.settled.get(key):
             forms, inputs = remembered
-            self.forms = [
-                Form(TensorType(old.type.dtype, new.type.shape), old.weak) for old, new in zip(forms, initial)
-            ]
+            self.forms = [old.with_fixed_sizes_of(new) for old, new in zip(forms, initial)]
             with suppress(TraceError):
                 while not (body := self._attempt(step)):
                     pass
@@ -98,7 +100,7 @@ class _Carry:
             self.forms = initial
         while not (body := self._attempt(step)):
             pass
-        if [(form.type.dtype, form.weak) for form in self.forms] != [(form.type.dtype, form.weak) for form in initial]:
+        if self.forms != initial:
             trace.settled[key] = self.forms, _input_types(body)
         return body
 
@@ -183,7 +185,7 @@ def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_
     """Replaces the value with `body_fun(i, value)` for each i in `range(lower, upper)`. `unroll` has no effect."""
     require_callback(body_fun, "body_fun", ["i", "value"])
     with user_operation() as builder:
-        bounds = [cast(_scalar(bound, "a bound of the loop", "iu"), i64) for bound in (lower, upper)]
+        bounds = [integers.convert(_scalar(bound, "a bound of the loop", "iu"), i64) for bound in (lower, upper)]
         carry = _Carry(init_val, body_fun, 1)
         body = carry.trace(lambda: body_fun(Tracer(_index(as_size(bounds[0])), weak=True), carry.arguments()))
         return carry.wrap(builder.attach(scf.for_op, [*bounds, *carry.initial()], {}, [body]))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -23,12 +25,13 @@ IN_PLACE = (
 
 NEUTRAL: dict[str, list[Any]] = {
     "out": [None],
-    "order": [None, "C"],
+    "order": [None, "C", "F", "K", "A"],
     "device": [None, "cpu"],
     "casting": ["same_kind"],
     "subok": [True, False],
 }
-"""The options that change nothing for any function, when they have these values."""
+"""The options that change nothing but a layout in memory, with these values. A function that they mean more to takes
+them as parameters."""
 
 
 def implements(*functions: Callable[..., Any]) -> Callable[[Implementation], Implementation]:
@@ -69,14 +72,22 @@ def call_ufunc(ufunc: Any, method: str, args: Sequence[Any], kwargs: Mapping[str
     return call_implementation(name, implementation, (ufunc, *args), kwargs)
 
 
+@functools.cache
+def _takes(implementation: Callable[..., Any], option: str) -> bool:
+    parameters = inspect.signature(implementation).parameters.values()
+    return any(each.name == option or each.kind is each.VAR_KEYWORD for each in parameters)
+
+
 def call_implementation(
     name: str, implementation: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Any:
     if kwargs.get("out") is not None:
         raise refuse(IN_PLACE)
-    options = {key: value for key, value in kwargs.items() if key not in NEUTRAL or value not in NEUTRAL[key]}
-    if options.get("order") in ("F", "K", "A") and name not in ("np.reshape", "np.ravel"):
-        del options["order"]  # Elsewhere it only chooses a layout in memory.
+    options = {
+        key: value
+        for key, value in kwargs.items()
+        if key not in NEUTRAL or _takes(implementation, key) or value not in NEUTRAL[key]
+    }
     try:
         with user_operation():
             return implementation(*args, **options)

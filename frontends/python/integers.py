@@ -146,6 +146,36 @@ def _left_shift(x: Value, y: Value) -> Value:
     return x << y
 
 
+def round_decimal(x: Value, digits: int) -> Value:
+    """`round(x, digits)`, where a tie goes to the even multiple."""
+    if digits >= 0:
+        return x
+    unit = 10 ** min(-digits, 20)
+    if unit > HIGHEST:
+        half = min(unit // 2, HIGHEST)
+        tensor.assert_((x <= half) & (x >= -half - (half == HIGHEST)), f"{{}}, rounded, {TOO_LARGE}", x)
+        return x * 0
+    below, rest = x // unit, x % unit
+    goes_up = rest + (below & 1) > unit // 2
+    return _multiply(below + tensor.cast(goes_up, dtype=i64), x.builder.size(unit))
+
+
+def compare_exactly(compare: Callable[..., Value], x: Value, y: Value) -> Value:
+    """Python compares an int with a float by value. Rounding the int first can only make a false tie."""
+    as_ints = compare(*(tensor.cast(each, dtype=i64) for each in (x, y)))
+    float_is_greater = compare(*(x.builder.size(int(each.dtype.is_float)) for each in (x, y)))
+    at_tie = tensor.select(_real(x) < 2.0**63, as_ints, float_is_greater)
+    return tensor.select(tensor.eq(_real(x), _real(y)), at_tie, compare(_real(x), _real(y)))
+
+
+COMPARISONS: dict[np.ufunc, Callable[..., Value]] = {
+    np.equal: tensor.eq,
+    np.not_equal: tensor.ne,
+    np.less: tensor.lt,
+    np.less_equal: tensor.le,
+    np.greater: tensor.gt,
+    np.greater_equal: tensor.ge,
+}
 OPERATORS: dict[np.ufunc, Callable[..., Any]] = {
     np.add: _add,
     np.subtract: _subtract,

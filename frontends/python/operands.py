@@ -145,7 +145,7 @@ def to_size(size: Any) -> Size:
         return operator.index(size)
     if size.ndim or size.dtype.kind not in "iu":
         raise refuse(f"a size or an index must be an integer scalar, found {size.value.type}")
-    return as_size(cast(size.value, i64))
+    return as_size(integers.convert(size.value, i64))
 
 
 def listed(items: Any) -> list[Any]:
@@ -180,3 +180,8 @@ def choose(name: str, given: Any, *allowed: Any) -> None:
     """Refuses an option that is not one of those that trace."""
     if given not in allowed:
         raise refuse(f"{name}={given!r} cannot be traced; it may be {' or '.join(map(repr, allowed))}")
+
+
+def is_column_major(order: str | None) -> bool:
+    choose("order", order or "C", "C", "F")
+    return order == "F"

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tfc.dialects import tensor
-from tfc.dialects.core import Array, Size, TraceError, Value, i64
+from tfc.dialects.core import Array, Size, TraceError, Value, f64, i64
 from tfc.dialects.core.types import number_kind
 from tfc.frontends.python import dispatch, integers, rounding
 from tfc.frontends.python.context import active, current, refuse, scipy_complaint, user_operation
@@ -70,10 +70,24 @@ def _python_arithmetic(ufunc: np.ufunc, operands: Sequence[Any]) -> Any:
         with user_operation():
             result = integers.OPERATORS[ufunc](*(python_int(x).value for x in operands))
         return tuple(Tracer(x, weak=True) for x in result) if isinstance(result, tuple) else Tracer(result, weak=True)
+    if ufunc is np.invert and operands[0].dtype == bool:
+        # On a Python bool, `~` gives -1 or -2. One that sizes decide must mean that at every size.
+        current().need_sizes_behind(operands[0].value)
+    if ufunc in integers.COMPARISONS and {_rounds_as(x) for x in operands} == {int, float}:
+        with user_operation() as builder:
+            x, y = (each.value if isinstance(each, Tracer) else builder.constant(np.asarray(each)) for each in operands)
+            return Tracer(integers.compare_exactly(integers.COMPARISONS[ufunc], x, y), weak=True)
     if ufunc not in (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert):
         operands = [x.astype(int) if isinstance(x, Tracer) and x.dtype == bool else x for x in operands]
     result = dispatch.call_ufunc(ufunc, "__call__", operands, {})
     return tuple(map(_weakened, result)) if isinstance(result, tuple) else _weakened(result)
+
+
+def _rounds_as(x: Any) -> type | None:
+    """`int` or `float`, for a number of that type that may be past 2**53, where floats skip some ints."""
+    if isinstance(x, Tracer):
+        return {i64: int, f64: float}.get(x.value.dtype)
+    return type(x) if type(x) in (int, float) and 2**53 <= abs(x) <= 2**63 - (type(x) is int) else None
 
 
 def _is_python_int(x: Any) -> bool:
@@ -185,13 +199,10 @@ class Tracer:
         return At(self)
 
     def __repr__(self) -> str:
-        return f"<traced {self._value.type}>"
-
-    def __str__(self) -> str:
         """Text made from a size may steer the code, so `jit` traces it again with the number."""
         if self.weak and (trace := active()):
             trace.need_sizes_behind(self._value)
-        return repr(self)
+        return f"<traced {self._value.type}>"
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else str(self)
@@ -278,14 +289,25 @@ class Tracer:
     def __round__(self, ndigits: int | None = None) -> Tracer:
         if ndigits is None:
             return _rounding(np.round)(self)
-        if not (self.weak and self.dtype.kind == "f"):
+        if not self.weak or self.dtype.kind == "c":
             return Tracer(self.round(ndigits).value, self.weak)
         with user_operation():
-            return Tracer(rounding.round_decimal(self.value, operator.index(ndigits)), weak=True)
+            if self.dtype.kind == "f":
+                return Tracer(rounding.round_decimal(self.value, operator.index(ndigits)), weak=True)
+            return Tracer(integers.round_decimal(python_int(self).value, operator.index(ndigits)), weak=True)
 
-    def astype(self, dtype: Any, copy: bool = True) -> Tracer:
+    def astype(
+        self, dtype: Any, order: str = "K", casting: Any = "unsafe", subok: bool = True, copy: bool = True
+    ) -> Tracer:
+        if casting != "unsafe" and not np.can_cast(self.dtype, dtype, casting):
+            raise refuse(f"{self.dtype} cannot be cast to {np.dtype(dtype)} by the rule {casting!r}")
         result: Tracer = self.call(np.astype, self, dtype)
         return result
+
+    def __pow__(self, exponent: Any, modulus: Any = None) -> Tracer:
+        if modulus is not None:
+            raise refuse("`pow` with a modulus needs a loop; compile the function with tfc.script")
+        return self._power(exponent)
 
     def compress(self, condition: Any, axis: Any = None) -> Any:
         return self.call(np.compress, condition, self, axis)
@@ -302,7 +324,7 @@ class Tracer:
     __truediv__, __rtruediv__, __itruediv__ = _operators(np.divide)
     __floordiv__, __rfloordiv__, __ifloordiv__ = _operators(np.floor_divide)
     __mod__, __rmod__, __imod__ = _operators(np.remainder)
-    __pow__, __rpow__, __ipow__ = _operators(np.power)
+    _power, __rpow__, __ipow__ = _operators(np.power)
     __matmul__, __rmatmul__, __imatmul__ = _operators(np.matmul)
     __and__, __rand__, __iand__ = _operators(np.bitwise_and)
     __or__, __ror__, __ior__ = _operators(np.bitwise_or)

@@ -7,6 +7,9 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from tfc.dialects.core.diagnostics import redefines_operators
+from tfc.frontends.python.statics import static_key
+
 Path: TypeAlias = tuple[tuple[type, Any], ...]
 """The way down to a leaf: each container's class, with the key, field or position in it."""
 
@@ -17,6 +20,8 @@ class Node(NamedTuple):
     children: tuple[Structure, ...]
     static: tuple[tuple[str, Any], ...] = ()
     """The fields of a dataclass that are marked `metadata={"static": True}`, with their values."""
+    exact: object = None
+    """What tells this apart from a node whose keys or static fields are merely equal, as 2 and 2.0 are."""
 
 
 Structure: TypeAlias = Node | None
@@ -48,6 +53,8 @@ def _open(tree: Any) -> tuple[type, dict[Any, Any]] | None:
         names = [*(field.name for field in dataclasses.fields(tree)), *getattr(tree, "__dict__", ())]
         skipped = {"__orig_class__", *dict(_static(tree))}
         return type(tree), {name: getattr(tree, name) for name in names if name not in skipped and hasattr(tree, name)}
+    if type(tree) not in _CONTAINERS and not hasattr(tree, "_fields") and redefines_operators(tree):
+        return None  # It would be rebuilt as a plain one.
     if isinstance(tree, dict):
         return OrderedDict if isinstance(tree, OrderedDict) else dict, tree
     if isinstance(tree, tuple) and hasattr(tree, "_fields"):
@@ -67,7 +74,9 @@ def flatten(
         if not (is_leaf and is_leaf(item)) and is_nest and (opened := _open(item)):
             kind, children = opened
             keys = tuple(sorted(children) if sort_keys and kind is dict else children)
-            return Node(kind, keys, tuple([visit(children[key]) for key in keys]), _static(item))
+            static, is_keyed = _static(item), issubclass(kind, dict) and not all(type(key) is str for key in keys)
+            exact = static_key(keys if is_keyed else static) if is_keyed or static else None
+            return Node(kind, keys, tuple([visit(children[key]) for key in keys]), static, exact)
         leaves.append(item)
         return None
 
@@ -95,7 +104,7 @@ def flatten_like(structure: Structure, tree: Any, whole_leaves: bool = False, pa
         return [tree]
     if not structure or not opened or opened[0] is not structure.kind or opened[1].keys() != set(structure.keys):
         raise Mismatch(path, structure, flatten(tree)[1])
-    if structure.static != _static(tree):
+    if structure.static and structure.exact != static_key(_static(tree)):
         raise Mismatch(path, structure, flatten(tree)[1])
     return [
         leaf
@@ -111,7 +120,7 @@ def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
 def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
     if structure is None:
         return next(leaves)
-    kind, keys, children, static = structure
+    kind, keys, children, static, _ = structure
     items = [next(leaves) if child is None else _build(child, leaves) for child in children]
     if kind is tuple or kind is list:
         return kind(items)

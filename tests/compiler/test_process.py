@@ -174,7 +174,9 @@ def test_a_caller_who_flushes_subnormals_changes_no_result(backend):
         module = tfc.parse(SUBNORMALS)
         results = tfc.compile(module, backend, threads=2)(np.full(300_000, 3e-39))
         traced = tfc.jit(lambda x: x * 1e-40, backend=backend)(np.float32(1))
-        return [str(module), *(result.tobytes() for result in (*results, traced))]
+        scale = tfc.jit(lambda x, by: x * by, static_argnums=1, backend="numpy")
+        scaled = [scale(1.0, by) for by in (0.0, 1e-310)]
+        return [str(module), *(result.tobytes() for result in (*results, traced, *scaled))]
 
     library, (place, bits) = ctypes.CDLL(None), FLUSH_BITS[platform.machine()]
     usual, flushing = (ctypes.c_uint32 * 16)(), (ctypes.c_uint32 * 16)()
@@ -186,7 +188,7 @@ def test_a_caller_who_flushes_subnormals_changes_no_result(backend):
     finally:
         library.fesetenv(usual)
     tiny = np.float32(3e-39)
-    wanted = [np.full(300_000, tiny / 2), tiny + tiny, np.float32(1e-40)]
+    wanted = [np.full(300_000, tiny / 2), tiny + tiny, np.float32(1e-40), *np.array([0, 1e-310])]
     assert still_flushes and found == [str(tfc.parse(SUBNORMALS)), *(array.tobytes() for array in wanted)]
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tfc.dialects import tensor
-from tfc.dialects.core import Size, Value, as_size, i64
+from tfc.dialects.core import Size, Value, as_size
 from tfc.dialects.core.types import number_kind
 from tfc.frontends.python.context import current, refuse
 from tfc.frontends.python.dispatch import FUNCTIONS, implements
@@ -25,7 +27,10 @@ from tfc.frontends.python.operands import (
     to_size,
     traced,
 )
-from tfc.frontends.python.tracer import Tracer
+from tfc.frontends.python.tracer import Tracer, from_size, python_int
+
+MAX_CONSTANT_RANGE = 1 << 20
+"""A longer range is computed when it is needed, which may be never."""
 
 
 @implements(np.array, np.asarray, np.asanyarray)
@@ -77,16 +82,18 @@ def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) ->
     """`np.arange`, for bounds that may be traced."""
     start, stop, step = (0, start, step) if stop is None else (start, stop, step)
     step = 1 if step is None else step
-    if not any(isinstance(bound, Tracer) for bound in (start, stop, step)):
+    if not any(isinstance(x, Tracer) for x in (start, stop, step)) and not _is_long(start, stop, step):
         return array(np.arange(start, stop, step, dtype=dtype))
     wide = float if number_kind(common_dtype(start, stop, step)) == "f" else int
-    first, last, stride = (lift(bound, wide) for bound in (start, stop, step))
-    tensor.assert_(tensor.ne(stride, 0), "the step of arange must not be 0")
-    count = (
-        tensor.cast(tensor.ceil((last - first) / stride), dtype=i64) if wide is float else -((first - last) // stride)
-    )
-    places = Tracer(tensor.arange(first.builder, as_size(tensor.maximum(count, 0))))
-    return array(places * Tracer(stride) + Tracer(first), dtype)
+    first, last, stride = (array(x, float) if wide is float else python_int(traced(x)) for x in (start, stop, step))
+    require(stride != 0, "the step of arange must not be 0")
+    count: Any = math.ceil(np.maximum((last - first) / stride, 0)) if wide is float else -((first - last) // stride)
+    places = Tracer(tensor.arange(first.value.builder, as_size(tensor.maximum(count.value, 0))))
+    return array(places * stride + first, dtype)
+
+
+def _is_long(start: Any, stop: Any, step: Any) -> bool:
+    return bool(step and (float(stop) - float(start)) / float(step) > MAX_CONSTANT_RANGE)
 
 
 @implements(np.linspace)
@@ -96,7 +103,7 @@ def linspace(
     require(traced(num) >= 0, "the number of points must not be negative")
     working = common_dtype(start, stop, 1.0)
     first, last = array(start, working), array(stop, working)
-    intervals = traced(num) - int(endpoint)
+    intervals = from_size(to_size(num)) - int(endpoint)
     step = (last - first) / array(np.maximum(intervals, 1), working)
     places = arange(num).reshape(-1, *[1] * step.ndim)
     points = places.astype(working) * step + first
@@ -121,11 +128,12 @@ def geomspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, dtype
     sign = np.sign(first)
     points = sign * logspace(np.log10(first * sign), np.log10(last * sign), num, endpoint)
     points = points.at[:1].set(first)
-    return array(points.at[np.maximum(num - 1, 1) :].set(last) if endpoint else points, dtype)
+    return array(points.at[np.maximum(num, 2) - 1 :].set(last) if endpoint else points, dtype)
 
 
 def _cosine_window(weights: tuple[float, ...], M: Any) -> Any:
-    turns: Any = arange(1 - traced(M), M, 2) * np.pi / np.maximum(M - 1, 1)
+    count = array_of(M, float)
+    turns = arange(1 - count, count, 2) * np.pi / np.maximum(count - 1, 1)
     return sum(weight * np.cos(multiple * turns) for multiple, weight in enumerate(weights))
 
 
@@ -163,7 +171,7 @@ FUNCTIONS[np.triu] = partial(_triangle, tensor.ge)
 
 @implements(np.diagonal)
 def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tracer:
-    x = lift(a)
+    x, offset = lift(a), operator.index(offset)
     pair = to_axes([axis1, axis2], x.rank)
     matrices = Tracer(tensor.transpose(x, axes=[*(axis for axis in range(x.rank) if axis not in pair), *pair]))
     matrices = matrices[..., max(-offset, 0) :, max(offset, 0) :]
@@ -175,7 +183,7 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tracer:
 
 @implements(np.diag)
 def diag(v: Any, k: int = 0) -> Tracer:
-    x = lift(v)
+    x, k = lift(v), operator.index(k)
     if x.rank not in (1, 2):
         raise refuse(f"np.diag takes a vector or a matrix, found {x.type}")
     if x.rank == 2:

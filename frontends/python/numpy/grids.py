@@ -12,7 +12,7 @@ from tfc.dialects.core import i64, product
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import FUNCTIONS, implements
 from tfc.frontends.python.numpy.creation import arange, ones
-from tfc.frontends.python.operands import array_of, broadcast, choose, lift, listed, require, to_shape
+from tfc.frontends.python.operands import array_of, broadcast, choose, is_column_major, lift, listed, require, to_shape
 from tfc.frontends.python.tracer import Tracer
 
 
@@ -86,7 +86,9 @@ def diag_indices_from(arr: Tracer) -> tuple[Tracer, ...]:
 
 
 @implements(np.unravel_index)
-def unravel_index(indices: Any, shape: Any) -> tuple[Tracer, ...]:
+def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Tracer, ...]:
+    if is_column_major(order):
+        return unravel_index(indices, listed(shape)[::-1])[::-1]
     offsets, sizes = _integers(indices), to_shape(shape)
     is_inside = tensor.all_((offsets >= 0) & (offsets < product(sizes)))
     tensor.assert_(is_inside, "an index is out of range for the size {}", product(sizes))
@@ -94,7 +96,10 @@ def unravel_index(indices: Any, shape: Any) -> tuple[Tracer, ...]:
 
 
 @implements(np.ravel_multi_index)
-def ravel_multi_index(multi_index: Any, dims: Any) -> Tracer:
+def ravel_multi_index(multi_index: Any, dims: Any, mode: str = "raise", order: str = "C") -> Tracer:
+    choose("mode", mode, "raise")
+    if is_column_major(order):
+        return ravel_multi_index(listed(multi_index)[::-1], listed(dims)[::-1])
     coordinates, sizes = broadcast(*map(_integers, listed(multi_index))), to_shape(dims)
     # A lone coordinate would go unchecked.
     return Tracer(tensor.flat_indices([tensor.zeros_like(coordinates[0]), *coordinates], [1, *sizes]))

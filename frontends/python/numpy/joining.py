@@ -15,12 +15,17 @@ from tfc.dialects.core import Size, Value
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import FUNCTIONS, implements
 from tfc.frontends.python.numpy.shapes import at_least, at_least_3d
-from tfc.frontends.python.operands import lift, promote_arrays, to_axis
+from tfc.frontends.python.operands import array_of, cast, lift, promote, promote_arrays, to_axis
 from tfc.frontends.python.tracer import Tracer
 
 
 def _parts(arrays: Any, dtype: Any) -> list[Value]:
-    return promote_arrays(list(arrays)) if dtype is None else [lift(a, dtype) for a in arrays]
+    if dtype is None:
+        return promote_arrays(list(arrays))
+    parts = [lift(a) for a in arrays]
+    if lossy := [part.dtype for part in parts if not np.can_cast(part.dtype.numpy, dtype, "same_kind")]:
+        raise refuse(f"{lossy[0]} cannot be joined as {np.dtype(dtype)}; convert it with `.astype` first")
+    return [cast(part, dtype) for part in parts]
 
 
 def _join(parts: Sequence[Value], axis: int) -> Tracer:
@@ -29,13 +34,13 @@ def _join(parts: Sequence[Value], axis: int) -> Tracer:
 
 @implements(np.concatenate)
 def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None) -> Tracer:
-    parts = _parts(arrays, dtype)
+    parts = promote(*arrays) if axis is None and dtype is None else _parts(arrays, dtype)
     return _join([tensor.flatten(part) for part in parts], 0) if axis is None else _join(parts, axis)
 
 
 @implements(np.append)
 def append(arr: Any, values: Any, axis: int | None = None) -> Tracer:
-    return concatenate([arr, values], axis)
+    return concatenate([array_of(arr), array_of(values)], axis)
 
 
 @implements(np.stack)

@@ -121,7 +121,7 @@ UFUNC_METHODS.update(reduce=reduce, accumulate=accumulate)
 def _over_all_axes(method: Callable[..., Any], ufunc: np.ufunc, nan: float | None = None) -> Callable[..., Any]:
     """The function form of a ufunc's method, which counts each NaN as `nan` if that is given."""
 
-    def function(a: Any, axis: Any = None, *args: Any, **kwargs: Any) -> Any:
+    def function(a: Any, axis: Any = None, *args: Any, out: None = None, **kwargs: Any) -> Any:
         if nan is not None and number_kind(dtype_of(a)) in "fc":
             a = np.where(np.isnan(a), nan, a)
         return method(ufunc, a, axis, *args, **kwargs)

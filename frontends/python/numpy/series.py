@@ -120,6 +120,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
         raise refuse(f"the knots and their heights must be vectors, found {knots.value.type} and {heights.value.type}")
     heights = Tracer(tensor.expect_shape(heights.value, knots.value.shape))
     if period is not None:
+        require(period != 0, "the period must not be 0")
         at, knots, left, right = at % abs(period), knots % abs(period), None, None
         order = np.argsort(knots)
         knots, heights = knots[order], heights[order]
@@ -171,6 +172,7 @@ def polyval(p: Any, x: Any) -> Any:
 
 @implements(np.polyder)
 def polyder(p: Any, m: int = 1) -> Any:
+    require(m >= 0, "the order must not be negative")
     coefficients = array_of(p)
     for _ in range(m):
         coefficients = coefficients[:-1] * arange(coefficients.shape[0] - 1, 0, -1)
@@ -179,6 +181,7 @@ def polyder(p: Any, m: int = 1) -> Any:
 
 @implements(np.polyint)
 def polyint(p: Any, m: int = 1) -> Any:
+    require(m >= 0, "the order must not be negative")
     coefficients = array_of(p)
     for _ in range(m):
         coefficients = np.append(coefficients / arange(coefficients.shape[0], 0, -1), 0.0)

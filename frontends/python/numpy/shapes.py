@@ -10,6 +10,7 @@ import numpy as np
 
 from tfc.dialects import scans, sorting, tensor
 from tfc.dialects.core import Poly, Value, i64, product
+from tfc.dialects.core.types import MAX_ELEMENTS
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import FUNCTIONS, implements
 from tfc.frontends.python.operands import (
@@ -17,6 +18,7 @@ from tfc.frontends.python.operands import (
     array_of,
     broadcast,
     choose,
+    is_column_major,
     lift,
     listed,
     require,
@@ -45,8 +47,7 @@ def size(a: Tracer, axis: Any = None) -> Any:
 
 @implements(np.reshape)
 def reshape(a: Any, shape: Any, order: str = "C") -> Tracer:
-    choose("order", order, "C", "F")
-    if order == "F":
+    if is_column_major(order):
         return transpose(reshape(transpose(a), listed(shape)[::-1]))
     x, sizes = lift(a), list(to_shape(shape))
     if -1 in sizes:
@@ -174,6 +175,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Tracer:
     if lift(repeats).rank:
         require(array_of(repeats, i64) >= 0, "an element cannot be repeated a negative number of times")
         counts = tensor.broadcast_to(lift(repeats, i64), [x.shape[axis]])
+        require(array_of(Tracer(counts), float).sum() <= MAX_ELEMENTS, "the repeats add up to more than an array holds")
         places = tensor.arange(x.builder, tensor.reduce_sum(counts, axes=[0]))
         return Tracer(tensor.gather(x, sorting.searchsorted(scans.cumsum(counts, axis=0), places, "right"), axis=axis))
     before, count, after = x.shape[: axis + 1], to_size(repeats), x.shape[axis + 1 :]
@@ -198,6 +200,7 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
     if unknown := [from_size(width) >= 0 for pair in widths for width in pair if isinstance(width, Poly)]:
         require(unknown, "the widths of a padding cannot be negative")
     if mode != "constant":
+        choose("constant_values", constant_values, 0)
         return Tracer(tensor.pad_from_edges(x, widths, mode))
     if not isinstance(constant_values, list | tuple) and not np.ndim(constant_values):
         return Tracer(tensor.pad(x, widths, lift(constant_values, x.dtype)))

@@ -15,7 +15,18 @@ from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import FUNCTIONS, implements
 from tfc.frontends.python.numpy.complex_numbers import squared_magnitude
 from tfc.frontends.python.numpy.reductions import reduce
-from tfc.frontends.python.operands import array_of, cast, choose, common_dtype, inexact, lift, require, to_axes, truth
+from tfc.frontends.python.operands import (
+    array_of,
+    cast,
+    choose,
+    common_dtype,
+    dtype_of,
+    inexact,
+    lift,
+    require,
+    to_axes,
+    truth,
+)
 from tfc.frontends.python.tracer import Tracer, from_size, is_weak
 
 
@@ -26,7 +37,7 @@ def _average(x: Value, axis: Any, keepdims: bool, where: Any, ddof: Any = 0) -> 
         count = from_size(product(x.shape[at] for at in to_axes(axis, x.rank)))
     else:
         count = reduce(np.add, Tracer(tensor.broadcast_to(truth(where), x.shape)), axis, keepdims=keepdims)
-    divisor = count if type(ddof) is int and not ddof else np.maximum(count - ddof, 0)
+    divisor = count if type(ddof) is int and not ddof else np.maximum(count - array_of(ddof, float), 0)
     total = reduce(np.add, wide, axis, wide.dtype, keepdims=keepdims, where=where)
     return (total / array_of(divisor, wide.dtype if x.dtype.is_inexact else float)).astype(x.dtype.numpy)
 
@@ -145,7 +156,9 @@ def _quantile(
     def at(place: Any) -> Any:
         return np.take_along_axis(rows, np.minimum(place.astype(int), count - 1), -1)
 
-    if method in _ROUNDINGS:
+    if method == "linear" and whole == 1 and dtype_of(q).kind in "iu":
+        found = at(places)  # Only the least and the greatest, which keep their type.
+    elif method in _ROUNDINGS:
         found = at(_ROUNDINGS[method](places))
     else:
         below = np.floor(places)
@@ -175,7 +188,7 @@ def cov(
     rows = np.concatenate([np.atleast_2d(part.T if turns else part) for part, turns in zip(parts, turned)])
     rows = rows.astype(np.result_type(rows, np.float64) if dtype is None else dtype)
     centred = rows - mean(rows, 1, keepdims=True)
-    freedom = np.maximum(rows.shape[1] - (int(not bias) if ddof is None else ddof), 0)
+    freedom = np.maximum(rows.shape[1] - array_of(not bias if ddof is None else ddof, float), 0)
     products = centred @ np.conj(centred.T) / array_of(freedom, rows.dtype)
     # The rank depends on a size, so this asks for it as a number.
     return products[0, 0] if rows.shape[0] == 1 else products

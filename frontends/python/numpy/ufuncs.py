@@ -12,9 +12,10 @@ import numpy as np
 from tfc.dialects import ad, special, tensor
 from tfc.dialects.core import DTYPES, Value, bool_, f32, i64, u64
 from tfc.dialects.tensor import eq, ne, select
+from tfc.frontends.python import integers
 from tfc.frontends.python.context import refuse
 from tfc.frontends.python.dispatch import UFUNC_METHODS, UFUNCS, public_name
-from tfc.frontends.python.numpy import exact
+from tfc.frontends.python.numpy import exact, squares
 from tfc.frontends.python.numpy.complex_numbers import COMPLEX_UFUNCS
 from tfc.frontends.python.operands import align, cast, dtype_of, lift, stand_in, truth
 from tfc.frontends.python.tracer import Tracer, is_weak
@@ -102,23 +103,15 @@ def _floor_divide(x: Value, y: Value) -> Value:
     return select(eq(y, 0), x / y, select(eq(whole, 0), _copysign(whole, x / y), whole))
 
 
-def _square(x: Value) -> Value:
-    """The square of a magnitude is smooth at 0, where the magnitude is not."""
-    if x.op and x.op.definition in (tensor.abs_, tensor.root) and x.op.operands[0].dtype.is_float:
-        (inner,) = x.op.operands
-        return inner if x.op.definition is tensor.root else inner * inner
-    return x * x
-
-
 def _power(x: Value, y: Value) -> Value:
     exponent = tensor.uniform(y) if x.dtype.is_float and not y.rank else None
     if exponent is not None and exponent == 2:
-        return _square(x)
+        return squares.square(x)
     if exponent is not None and exponent in (3, 4) and not x.dtype.is_half:
-        return x * x * (x if exponent == 3 else x * x)
+        return x * x * x if exponent == 3 else squares.square(squares.square(x))
     if exponent is not None and exponent in (-1, 0.5):
         return 1 / x if exponent == -1 else tensor.sqrt(x)
-    return tensor.pow_(x, y)
+    return squares.power(x, y)
 
 
 def _signbit(x: Value) -> Value:
@@ -137,15 +130,6 @@ def _modf(x: Value) -> tuple[Value, Value]:
     whole, is_negative = tensor.trunc(x), _signbit(x)
     size = select(_is_infinite(x), 0, select(is_negative, whole - x, x - whole))
     return select(is_negative, -size, size), whole
-
-
-def _hypot(x: Value, y: Value) -> Value:
-    """Scaled by the greater magnitude, so that the squares neither overflow nor vanish."""
-    scale = ad.stop(tensor.maximum(tensor.abs_(x), tensor.abs_(y)))
-    a, b = x / scale, y / scale
-    return select(
-        _is_infinite(x) | _is_infinite(y), math.inf, select(eq(scale, 0), 0, scale * tensor.sqrt(a * a + b * b))
-    )
 
 
 def _cbrt(x: Value) -> Value:
@@ -174,7 +158,7 @@ _quotient = _by_kind(_widened(_floor_divide), tensor.floordiv)
 ELEMENTWISE: dict[str, Build] = {
     "add": _on_bools(tensor.or_, tensor.add),
     "subtract": tensor.sub,
-    "multiply": _on_bools(tensor.and_, lambda x, y: _square(x) if x is y else x * y),
+    "multiply": _on_bools(tensor.and_, squares.multiply),
     "divide": tensor.div,
     "floor_divide": _quotient,
     "remainder": tensor.mod,
@@ -198,13 +182,13 @@ ELEMENTWISE: dict[str, Build] = {
     "ceil": _by_kind(tensor.ceil, _same),
     "trunc": _by_kind(tensor.trunc, _same),
     "rint": tensor.round_,
-    "square": _square,
+    "square": squares.square,
     "reciprocal": lambda x: 1 / x,
     "sqrt": tensor.sqrt,
     "cbrt": _widened(_cbrt),
-    "hypot": _widened(_hypot),
+    "hypot": _widened(lambda x, y: tensor.abs_(tensor.complex(x, y))),
     "power": _power,
-    "float_power": tensor.pow_,
+    "float_power": squares.power,
     "exp": tensor.exp,
     "exp2": lambda x: tensor.pow_(2, x),
     "expm1": tensor.expm1,
@@ -245,14 +229,7 @@ ELEMENTWISE: dict[str, Build] = {
     "nextafter": exact.nextafter,
     "frexp": exact.frexp,
 }
-COMPARISONS: dict[str, Build] = {
-    "equal": eq,
-    "not_equal": ne,
-    "less": tensor.lt,
-    "less_equal": tensor.le,
-    "greater": tensor.gt,
-    "greater_equal": tensor.ge,
-}
+COMPARISONS: dict[str, Build] = {ufunc.__name__: compare for ufunc, compare in integers.COMPARISONS.items()}
 LOGIC: dict[str, Build] = {
     "logical_and": tensor.and_,
     "logical_or": tensor.or_,

@@ -1,6 +1,5 @@
 """Inputs on which a plausible implementation gives a wrong answer and no error."""
 
-import dataclasses
 import math
 
 import numpy as np
@@ -34,27 +33,6 @@ def test_a_size_too_large_for_a_traced_int_is_compiled_as_a_number():
     jitted = tfc.jit(shrink, backend="numpy")
     for count in (2, 4, 3, 4):
         np.testing.assert_allclose(jitted(np.ones(count)), shrink(np.ones(count)), rtol=1e-15)
-
-
-@dataclasses.dataclass(frozen=True)
-class Options:
-    scale: float
-
-
-@pytest.mark.parametrize(
-    "values",
-    [
-        [(2,), (2.0,), ((True,),), ((1,),)],
-        [0.0, -0.0, np.float32(0), np.float32(-0.0), 0j, complex(0, -0.0)],
-        [frozenset([1]), frozenset([1.0]), Options(1), Options(1.0)],
-    ],
-)
-def test_static_arguments_that_are_equal_but_differ_compile_separately(values):
-    seen = []
-    jitted = tfc.jit(lambda x, option: seen.append(option) or x, static_argnums=1, backend="numpy")
-    for value in values * 2:
-        jitted(1.0, value)
-    assert list(map(repr, seen)) == list(map(repr, values))
 
 
 def test_at_computes_in_the_common_type(backend):
@@ -190,3 +168,98 @@ def test_taking_from_an_empty_axis_is_out_of_range(mode):
     assert take(np.zeros(0), np.zeros(0, int)).shape == (0,)
     with pytest.raises(tfc.RunError, match="out of range"):
         take(np.zeros(0), np.array([0, -1]))
+
+
+def test_an_option_is_dropped_only_where_it_means_a_layout():
+    def uses_order(at, x):
+        def flatten(row, order="C", subok=False):
+            return row.reshape(2, 2).ravel(order) + subok
+
+        return (
+            np.unravel_index(at, (2, 3), order="F"),
+            np.ravel_multi_index((at, at * 0), (2, 3), order="F"),
+            np.apply_along_axis(flatten, 0, x, order="F", subok=True),
+            np.sum(np.zeros_like(x, order="F"), out=None),
+            x.astype("f4", order="C", casting="same_kind"),
+        )
+
+    assert_like_numpy(uses_order, np.array([1]), np.arange(1.0, 5))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.astype("i4", casting="safe"),
+        lambda x: np.concatenate([x, x], dtype="i4"),
+        lambda x: np.polyder(x, -1),
+        lambda x: np.polyint(x, -1),
+        lambda x: np.interp(x, x, x, period=0),
+        lambda x: np.pad(x, 1, "edge", constant_values=3),
+        lambda x: pow(x, 2, 7),
+    ],
+)
+def test_what_numpy_refuses_is_refused(function):
+    with pytest.raises((TypeError, ValueError)):
+        function(np.ones(2))
+    with pytest.raises(tfc.Error):
+        tfc.jit(function, backend="numpy")(np.ones(2))
+
+
+def test_unsigned_options_do_not_wrap_round():
+    def with_options(m, none):
+        one = np.uint8(1)
+        return np.trace(m, np.uint32(1)), np.diagonal(m, one), np.var(m[0], ddof=5 * one), np.linspace(m, m, none)
+
+    assert_like_numpy(with_options, np.arange(9.0).reshape(3, 3), np.uint8(0))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("function", [lambda x: ~(x.shape[0] > 2), lambda x: len(str(x.shape))])
+def test_what_a_symbol_would_change_is_compiled_for_each_size(function):
+    jitted = tfc.jit(function, backend="numpy")
+    assert [jitted(np.ones(count)) for count in (2, 3, 10)] == [function(np.ones(count)) for count in (2, 3, 10)]
+
+
+def test_a_long_range_in_a_branch_that_is_not_taken_is_not_made(backend):
+    jitted = tfc.jit(lambda x: tfc.cond(x > 0, lambda: tfc.arange(2**40).sum() * x, lambda: x), backend=backend)
+    assert jitted(-1.0) == -1
+
+
+class Vector(tuple):
+    def __add__(self, other):
+        return Vector(a + b for a, b in zip(self, other))
+
+
+@pytest.mark.parametrize("argument", [Vector((1.0, 2.0)), np.poly1d([1, 2])])
+def test_a_sequence_with_its_own_arithmetic_is_refused(argument):
+    with pytest.raises(tfc.ArgumentError, match="whose arithmetic is not that of a plain array"):
+        tfc.jit(lambda v: v + v)(argument)
+
+
+def test_nested_loops_with_growing_carries_are_traced_a_few_times():
+    depths = []
+
+    def nest(x, depth):
+        depths.append(depth)
+        return tfc.fori_loop(0, 1, lambda i, row: np.append(row, nest(x, depth - 1)), x).sum() if depth else x[0]
+
+    assert tfc.jit(lambda x: nest(x, 10), backend="numpy")(np.ones(1)) == 11
+    assert depths.count(0) < 20
+
+
+@pytest.mark.parametrize(
+    "function, wanted",
+    [
+        (lambda x: np.sum(abs(np.fft.fft(x)) ** 2), [4, 4]),
+        (lambda x: abs(x[0] + 1j * x[1]) ** 2, [2, 2]),
+        (lambda x: np.hypot(*x) ** 2, [2, 2]),
+        (lambda x: np.linalg.norm(x[None], axis=1, keepdims=True)[0, 0] ** 2, [2, 2]),
+        (lambda x: np.exp(-((np.linalg.norm(x) / 2) ** 2)), [-0.5, -0.5]),
+        (lambda x: 0.5 * abs(x[0]) * abs(x[0]), [1, 0]),
+        (lambda x: np.sum(np.float_power(abs(x), np.array([2, 3]))), [2, 0]),
+        (lambda x: np.std(x.astype("f4")).astype("f8") ** 2, [[0.5, -0.5], [-0.5, 0.5]]),
+    ],
+)
+def test_the_square_of_a_magnitude_is_curved_at_zero(function, wanted):
+    found = tfc.jit(tfc.hessian(function), backend="numpy")(np.zeros(2))
+    np.testing.assert_allclose(found, np.diag(wanted) if np.ndim(wanted) == 1 else wanted, atol=1e-12)

@@ -143,3 +143,53 @@ def test_a_counter_that_may_overflow_keeps_its_check(backend):
     for start, step in [(HIGHEST - 2, 1), (0, 2**62)]:
         count = tfc.jit(lambda n, a=start, b=step: tfc.fori_loop(0, n, lambda i, c: c + b, a), backend=backend)
         assert [outcome(count, n) for n in (1, 3)] == [start + step, None]
+
+
+@pytest.mark.parametrize(
+    "function, arguments",
+    [
+        (lambda k: tfc.arange(4)[k], [np.uint64(2**64 - 1)]),
+        (lambda k: tfc.arange(4)[k:], [np.uint64(2**63)]),
+        (lambda k: tfc.fori_loop(k - 2, k + 2, lambda i, trips: trips + 1, 0), [np.uint64(2**63)]),
+        (lambda a, b: tfc.arange(a, b, 2**62), [-(2**63), 2**63 - 1]),
+        (tfc.arange, [2**63 - 1, -(2**63)]),
+        (lambda counts: np.repeat(tfc.arange(4.0), counts), [np.array([2**62] * 3 + [2**62 + 2])]),
+        (lambda k: round(k, -1), [2**63 - 1]),
+        (lambda k: round(k, -19), [2**63 - 1]),
+    ],
+)
+def test_an_integer_past_64_bits_is_an_error(function, arguments):
+    with pytest.raises(tfc.RunError):
+        tfc.jit(function, backend="numpy")(*arguments)
+
+
+def test_the_longest_steps_take_one_element(backend):
+    take = tfc.jit(lambda x, step: x[::step], backend=backend)
+    assert [list(take(np.arange(4), step)) for step in (-(2**63), 2**63 - 1)] == [[3], [0]]
+
+
+def test_an_int_compares_with_a_float_by_value(backend):
+    def compare(k, s):
+        return k == s, k < s, s <= k, k > 2.0**53, s < 2**53 + 1
+
+    jitted = tfc.jit(compare, backend=backend)
+    for pair in [
+        (2**53 + 1, 2.0**53),
+        (2**63 - 1, 2.0**63),
+        (-(2**63), -(2.0**63)),
+        (3, 3.0),
+        (3, math.nan),
+        (3, math.inf),
+    ]:
+        assert tuple(jitted(*pair)) == compare(*pair)
+
+
+def test_a_python_int_rounds_exactly():
+    jitted = tfc.jit(round, static_argnums=1, backend="numpy")
+    for pair in [(True, 2), (25, -1), (-35, -1), (2**62 + 11, -1), (5 * 10**18, -19), (-(2**63), -20)]:
+        assert_same(jitted(*pair), round(*pair))
+
+
+def test_a_script_inverts_a_python_bool_as_an_int():
+    inverted = tfc.script(lambda k, x: (~(k > 2), ~(x > 2)), backend="numpy")
+    assert inverted(3, np.int64(3)) == (-2, False)

@@ -26,7 +26,7 @@ from tfc.frontends.python.script.library.written import prelude
 from tfc.frontends.python.script.objects.values import Box, Maybe, Reference, describe, is_number
 from tfc.frontends.python.script.objects.views import Flat, View
 from tfc.frontends.python.script.state import fail, state
-from tfc.frontends.python.tracer import Tracer, from_size
+from tfc.frontends.python.tracer import Tracer, from_size, python_int
 
 MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
 
@@ -52,6 +52,8 @@ def unary(name: str, x: Any) -> Any:
     x = _operand(x)
     if method := special_method(x, name):
         return call(method, [x], {})
+    if name == "invert" and isinstance(x, Tracer) and x.weak and x.dtype == bool:
+        x = python_int(x)  # Under `jit`, `~` has to stand in for `not`.
     return like_arguments(adopt(getattr(operator, name)(plain(x))), [x])
 
 
