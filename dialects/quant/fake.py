@@ -26,7 +26,7 @@ class Grid:
 
         Dividing by the step rounds otherwise than multiplying by its inverse, which decides values halfway between.
         """
-        shifted = tensor.minimum(tensor.maximum(x, self.low), self.high) - self.low
+        shifted = tensor.maximum(tensor.minimum(x, self.high), self.low) - self.low
         zero = tensor.floor(-self.low * self.density + 0.5)
         rounded = tensor.floor((shifted / self.step if divides else shifted * self.density) - zero + 0.5) * self.step
         clipped = tensor.select(x < self.low, self.given_low, tensor.select(x > self.high, self.given_high, x))

@@ -52,6 +52,26 @@ VALUES = {
         floats(0, INF, NAN, 2, 0),
         floats(0, 0, 0, 3, -INF),
     ),
+    "bilinear_to_the_same_size": (
+        lambda x: raw.ResizeBilinear(images=x, size=[2, 2]),
+        floats(INF, 1, 2, 3).reshape(1, 2, 2, 1),
+    ),
+    "fake_quantised_with_no_range": (
+        lambda x, end: raw.FakeQuantWithMinMaxVarsGradient(gradients=tf.ones_like(x), inputs=x, min=end, max=end),
+        UNBOUNDED,
+        np.float32(0),
+    ),
+    "fake_quantised_with_a_falling_range": (
+        lambda x: raw.FakeQuantWithMinMaxVars(inputs=x, min=2.0, max=1.0),
+        UNBOUNDED,
+    ),
+    "bounds_of_nan": (
+        lambda rows, x: [op(sorted_inputs=rows, values=x) for op in (raw.LowerBound, raw.UpperBound)],
+        floats([0, 1, 2]),
+        floats([NAN, 1]),
+    ),
+    "approximate_top_past_nans": (lambda x: raw.ApproxTopK(input=x, k=1), floats([1, NAN, 3, 0], [NAN, 1, 2, 0])),
+    "spectrum_of_no_length": (lambda x: raw.RFFT(input=x, fft_length=[0]), f(3, 0)),
     "no_segments": (segments, f(2, 3), ints(-1, -1), np.int32(0)),
     "no_segments_of_nothing": (segments, f(0, 3), ints(), np.int32(0)),
 }

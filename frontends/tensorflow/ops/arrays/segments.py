@@ -20,12 +20,19 @@ def _averaged(totals: Value, ids: Value, power: float) -> Value:
     return totals / (divisor if power == 1 else tensor.sqrt(divisor))
 
 
+def _require_sorted(node: Node, ids: Value) -> None:
+    operands.require_rank(node, ids, 1, exactly=True)
+    before = tensor.slice_axis(tensor.pad(ids, [(1, 0)], 0), 0, 0, ids.shape[0])
+    tensor.assert_(tensor.all_(before <= ids), "the segments' ids must be in order, and not negative")
+
+
 @expands("SegmentSum", combine="add")
 @expands("SegmentProd", combine="mul")
 @expands("SegmentMax", combine="max")
 @expands("SegmentMin", combine="min")
 @expands("SegmentMean", combine="add", power=1)
 def _sorted(node: Node, x: Value, ids: Value, *, combine: str, power: float = 0) -> Value:
+    _require_sorted(node, ids)
     count = nn.segment_count(ids)
     reduced = nn.reduce_segments(x, ids, count, combine)
     if combine in ("max", "min"):
@@ -54,6 +61,7 @@ def _unsorted(node: Node, x: Value, ids: Value, count: Value, *, combine: str) -
 @expands("SparseSegmentMean", "SparseSegmentMeanWithNumSegments", power=1)
 @expands("SparseSegmentSqrtN", "SparseSegmentSqrtNWithNumSegments", power=0.5)
 def _sparse(node: Node, x: Value, indices: Value, ids: Value, count: Value | None = None, *, power: float = 0) -> Value:
+    _require_sorted(node, ids)
     segments = operands.size(node, count) if count else nn.segment_count(ids)
     return _averaged(nn.reduce_segments(tensor.gather(x, indices), ids, segments), ids, power)
 
@@ -97,6 +105,8 @@ def _count_bins(node: Node, x: Value, bins: Value, weights: Value) -> Value:
 @expands("HistogramFixedWidth")
 def _histogram(node: Node, x: Value, limits: Value, bins: Value) -> Value:
     count, (low, high) = operands.size(node, bins), operands.unstack(limits, 0, 2)
+    tensor.assert_((low < high) & (node.builder.size(count) > 0), "a histogram needs a rising range, and a bin")
+    tensor.assert_(tensor.all_(tensor.eq(x, x)), "a histogram's values must not hold a NaN")
     width = tensor.cast(high - low, dtype=f64) / tensor.cast(node.builder.size(count), dtype=f64)
     slots = tensor.cast(tensor.cast(tensor.maximum(x, low) - low, dtype=f64) / width, dtype=i64)
     counts = nn.segment_sizes(tensor.flatten(tensor.minimum(slots, count - 1)), count, 1)

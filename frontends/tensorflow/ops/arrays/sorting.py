@@ -5,21 +5,24 @@ from __future__ import annotations
 import numpy as np
 
 from tfc.dialects import scans, sorting, tensor
-from tfc.dialects.core import Value, i32
+from tfc.dialects.core import Size, Value, i32
 from tfc.frontends.tensorflow.ops import operands
 from tfc.frontends.tensorflow.ops.operands import element_type, expands, require_rank
 from tfc.frontends.tensorflow.ops.registry import Node
 
 
+def _top_indices(x: Value, k: Size) -> Value:
+    if x.dtype.is_float:
+        # TensorFlow starts from the first k elements, and no NaN displaces one. For k = 1 it passes over them all.
+        kept = tensor.select(x.builder.size(k) > 1, x.builder.size(k), 0)
+        x = tensor.select(tensor.ne(x, x) & (tensor.arange(x.builder, x.shape[-1]) >= kept), -np.inf, x)
+    return sorting.top_indices(x, k)
+
+
 @expands("TopK", "TopKV2", outputs=("values", "indices"))
 def _top(node: Node, x: Value, count: Value | None = None) -> list[Value]:
     require_rank(node, x, 1)
-    ranked, k = x, operands.size(node, count) if count else node.attr("k")
-    if x.dtype.is_float:
-        # TensorFlow starts from the first k elements, and no NaN displaces one. For k = 1 it passes over them all.
-        kept = tensor.select(node.builder.size(k) > 1, node.builder.size(k), 0)
-        ranked = tensor.select(tensor.ne(x, x) & (tensor.arange(node.builder, x.shape[-1]) >= kept), -np.inf, x)
-    indices = sorting.top_indices(ranked, k)
+    indices = _top_indices(x, operands.size(node, count) if count else node.attr("k"))
     return [tensor.take_along_last(x, indices), tensor.cast(indices, dtype=element_type(node, "index_type", i32))]
 
 
@@ -29,7 +32,7 @@ def _approximate_top(node: Node, x: Value) -> list[Value]:
         node.refuse("the attribute 'aggregate_to_topk' must be true")
     axis, last = operands.from_front(node, node.attr("reduction_dimension", -1), x.rank), x.rank - 1
     rows = tensor.move_axis(x, axis, last)
-    indices = sorting.top_indices(rows if node.attr("is_max_k", True) else -rows, node.attr("k"))
+    indices = _top_indices(rows if node.attr("is_max_k", True) else -rows, node.attr("k"))
     found = tensor.take_along_last(rows, indices), tensor.cast(indices, dtype=i32)
     return [tensor.move_axis(part, last, axis) for part in found]
 
@@ -49,6 +52,8 @@ def _nth_element(node: Node, x: Value, position: Value) -> Value:
 def _search(node: Node, rows: Value, values: Value) -> Value:
     require_rank(node, rows, 2, exactly=True)
     found = sorting.searchsorted(rows, values, "left" if node.op == "LowerBound" else "right")
+    if node.op == "LowerBound" and values.dtype.is_float:  # Nothing is less than a NaN.
+        found = tensor.select(tensor.eq(values, values), found, 0)
     return tensor.cast(found, dtype=element_type(node, "out_type", i32))
 
 

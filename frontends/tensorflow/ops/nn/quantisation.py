@@ -18,6 +18,8 @@ def _grid(node: Node, has_bound_inputs: bool) -> quant.Grid:
     (low, high), bits = node.inputs[-2:] if has_bound_inputs else stated, node.attr("num_bits", 8)
     if not 2 <= bits <= 16:
         node.refuse(f"the attribute 'num_bits' must be from 2 to 16, found {bits}")
+    if not has_bound_inputs and node.attr("min", -6) >= node.attr("max", 6):
+        node.refuse("the attribute 'min' must be less than 'max'")
     return quant.Grid(low, high, bits, node.attr("narrow_range", False))
 
 
@@ -38,7 +40,7 @@ def _quantise_gradients(node: Node, has_bound_inputs: bool = True) -> list[Value
     (cotangent, x), grid = node.inputs[:2], _grid(node, has_bound_inputs)
     sides = (x < grid.low, x > grid.high) if has_bound_inputs else ()
     bounds = [tensor.sum_to(masked(cotangent, side), grid.low.shape) for side in sides]
-    return [masked(cotangent, (x >= grid.low) & (x <= grid.high)), *bounds]
+    return [masked(cotangent, ((x >= grid.low) & (x <= grid.high)) | grid.is_unset), *bounds]
 
 
 def _shared_axes(node: Node, x: Value) -> list[int]:

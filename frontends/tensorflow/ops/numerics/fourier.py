@@ -42,7 +42,11 @@ def _backward(node: Node, z: Value, *, count: int) -> Value:
 @expands("RFFT3D", count=3)
 def _from_signal(node: Node, x: Value, lengths: Value, *, count: int) -> Value:
     axes = _axes(node, x, count)
-    return signal.real_transform(axes, _cropped(axes, counted(node, 1, len(axes)), x))
+    sizes = counted(node, 1, len(axes))
+    spectrum = signal.real_transform(axes, _cropped(axes, sizes, x))
+    # A length of 0 has no frequency at all.
+    bins = tensor.compute_size(node.builder, tensor.minimum, spectrum.shape[-1], sizes[-1])
+    return tensor.slice_axis(spectrum, axes[-1], 0, bins)
 
 
 @expands("IRFFT", count=1)
