@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import filecmp
 import functools
 import glob
 import math
@@ -72,6 +73,9 @@ class Checkpoint:
     def shape(self, key: str) -> tuple[int, ...]:
         with _reading(self.prefix, f"'{key}' in "):
             return known_shape((self._entry(key.encode()) if self.is_bundle else self._listed[key]).shape)
+
+    def are_equal(self, key: str, other: str) -> bool:
+        return key == other or np.array_equal(self.read(key), self.read(other), equal_nan=True)
 
     @functools.cached_property
     def objects(self) -> ObjectGraph:
@@ -160,10 +164,19 @@ def _latest(folder: Path) -> Path:
     is_absolute, parts = bool(PureWindowsPath(written).anchor), recorded.parts
     # A relative path starts at the folder, or at the working directory of then, and so leads through the folder.
     starts = [at for at in range(1, len(parts)) if is_absolute or parts[at - 1] == folder.resolve().name]
+    # Where this very file still lies on the path, that is the folder that it was written for.
+    starts = [at for at in starts if is_absolute and _has_same_state(folder, Path(*parts[:at]))][-1:] or starts
     for prefix in (folder / recorded, *(folder.joinpath(*parts[at:]) for at in starts)):
         if exists(prefix):
             return prefix
     raise LoadError(f"its 'checkpoint' file names {written}, which is not there; give the prefix of the files instead")
+
+
+def _has_same_state(folder: Path, other: Path) -> bool:
+    try:
+        return filecmp.cmp(folder / "checkpoint", other / "checkpoint", shallow=False)
+    except OSError:
+        return False
 
 
 def _box(part: Any) -> tuple[slice, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,12 +13,14 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
 from tfc.dialects.core import DType, LoadError, Location
-from tfc.frontends.tensorflow.formats.attributes import PartialShape, decode_shape, decode_type
+from tfc.frontends.tensorflow.formats.attributes import Attributes, PartialShape, decode_shape, decode_type
 from tfc.frontends.tensorflow.formats.checkpoints import exists
 from tfc.frontends.tensorflow.formats.objects import ObjectGraph
 from tfc.frontends.tensorflow.formats.schema import new_message
-from tfc.frontends.tensorflow.graph.nodes import Graph, Port, read_graph
+from tfc.frontends.tensorflow.graph.nodes import Graph, NodeDef, Port, read_graph
 from tfc.frontends.tensorflow.graph.plans import Library
+from tfc.frontends.tensorflow.state.ops.tables import TABLES
+from tfc.frontends.tensorflow.state.ops.variables import VARIABLES, variable_name
 
 _KERAS = (
     "a Keras model, which holds layers and no graph. Load it in Keras, and write a SavedModel with model.export(folder)"
@@ -41,6 +44,7 @@ _FIRST_FIELD = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+(%s)\s*[:{<]" %
 _INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 _FIRST_WITH_SCALAR_PLACEHOLDERS = 22
+_DEFAULT_CONTAINER = "localhost"
 
 
 class Endpoint(NamedTuple):
@@ -147,7 +151,21 @@ def _parse_text(file: Path, content: bytes, kind: str) -> Any:
 
 def _model(path: Path, kind: str, graph: Any, **more: Any) -> Model:
     is_recent = graph.versions.producer >= _FIRST_WITH_SCALAR_PLACEHOLDERS
+    _separate_containers(graph)
     return Model(path, kind, read_graph(graph), Library(graph.library), is_recent, **more)
+
+
+def _separate_containers(graph: Any) -> None:
+    """Where containers share a name for different variables or tables, it becomes `name@container`."""
+    holders, inner = (*VARIABLES, *TABLES), (node for function in graph.library.function for node in function.node_def)
+    places: dict[str, list[tuple[str, Any]]] = defaultdict(list)
+    for message in (message for message in (*graph.node, *inner) if message.op in holders):
+        node = NodeDef(message.name, message.op, attrs=Attributes(message.attr))
+        places[variable_name(node)].append((str(node.attrs.get("container") or _DEFAULT_CONTAINER), message))
+    for name, found in places.items():
+        for container, message in found:
+            if container != _DEFAULT_CONTAINER and any(other != container for other, _ in found):
+                message.attr["shared_name"].s = f"{name}@{container}".encode()
 
 
 def _meta_model(path: Path, kind: str, meta: Any, prefix: Path) -> Model:

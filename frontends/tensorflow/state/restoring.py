@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -37,18 +38,26 @@ def owners(model: Model) -> dict[str, int]:
 
 def restore(model: Model, checkpoint: Checkpoint, variables: Mapping[str, NodeDef]) -> dict[str, Array]:
     """The values of those of the variables that the checkpoint has."""
-    restored, found = dict(_restored(model)), {}
+    savers: dict[str, list[_Saved]] = defaultdict(list)
+    for name, saved in _restored(model):
+        savers[name].append(saved)
+    restored, found = {name: choices[-1] for name, choices in savers.items()}, {}
     variables = {name: node for name, node in variables.items() if not holds_strings(node)}
     for name, node in variables.items() if checkpoint.root == ROOT else ():
         by_name = [_Saved(name), _Saved(node.name)] if node.op in VARIABLES else []
-        choices = [*filter(None, [restored.get(name)]), *by_name]
-        if saved := next((saved for saved in choices if saved.key in checkpoint), None):
-            found[name] = saved
-    stored = {name: node for name, node in variables.items() if node.op in VARIABLES or name in restored}
-    if len(found) < len(stored) and checkpoint.objects.nodes:
-        wanted = {name: _wanted(model, name, node, restored.get(name)) for name, node in stored.items()}
+        choices = [saved for saved in savers[name] if saved.key in checkpoint]
+        if choices := choices or [saved for saved in by_name if saved.key in checkpoint][:1]:
+            found[name] = _agreed(checkpoint, node, choices)
+    nodes = {name: node for node in model.graph.nodes.values() if not holds_strings(node) for name in held_by(node)}
+    stored = {name: node for name, node in (nodes | variables).items() if node.op in VARIABLES or name in restored}
+    if any(name in stored and name not in found for name in variables) and checkpoint.objects.nodes:
+        wanted = {
+            name: _wanted(model, name, node, restored.get(name), name in variables) for name, node in stored.items()
+        }
         keys = match_keys(model.objects, wanted, checkpoint)
-        found = found | {name: _Saved(key + _table_suffix(restored.get(name))) for name, key in keys.items()}
+        # What has a path goes by the match alone, or the checkpoint's root could fill the gaps in another object.
+        found = {name: saved for name, saved in found.items() if wanted[name].owner is None}
+        found |= {name: _Saved(key + _table_suffix(restored.get(name))) for name, key in keys.items()}
     return {
         name: _checked(variables[name], saved.key, _part(checkpoint.read(saved.key), saved.part, variables[name]))
         for name, saved in found.items()
@@ -56,12 +65,24 @@ def restore(model: Model, checkpoint: Checkpoint, variables: Mapping[str, NodeDe
     }
 
 
-def _wanted(model: Model, name: str, node: NodeDef, saved: _Saved | None) -> Wanted:
+def _agreed(checkpoint: Checkpoint, node: NodeDef, choices: Sequence[_Saved]) -> _Saved:
+    """A GraphDef does not say which of its savers is meant, so all must give the variable one value."""
+    first, *others = choices
+    for other in others:
+        if first.part != other.part or not checkpoint.are_equal(first.key, other.key):
+            node.refuse(
+                f"one of the graph's savers restores this from '{first.key}', and another from '{other.key}'; "
+                "load a MetaGraph (.meta) that was written by the saver that you mean"
+            )
+    return first
+
+
+def _wanted(model: Model, name: str, node: NodeDef, saved: _Saved | None, is_needed: bool) -> Wanted:
     owner = model.objects.owner(saved.key) if saved else None
     attribute = "table" if node.op in TABLES else "VARIABLE_VALUE"
     # The graph numbers variables that share a name, and a checkpoint does not.
     names = [name] if owner is None else [model.objects.nodes[owner].variable.name or name, name]
-    return Wanted(owner, attribute, names, node.attrs.get("shape"))
+    return Wanted(owner, attribute, names, node.attrs.get("shape"), is_needed)
 
 
 def _table_suffix(saved: _Saved | None) -> str:
