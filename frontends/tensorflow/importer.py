@@ -64,4 +64,4 @@ def import_model(
             interface.open_calls()  # The tensors to feed instead may be inside them.
             raise LoadError(describe_unsupported(feeds.plan(*ends), list(feeds.inputs))) from None
         module = main.finish(list(arguments), outputs, list(results.values()))
-        return replace(module, unused_inputs=feeds.unused(arguments))
+        return replace(module, unused_inputs=feeds.unused(plan, arguments))

@@ -6,13 +6,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tfc.dialects.core import (
+    Array,
     Builder,
+    DType,
     LoadError,
     Location,
     TensorType,
     Value,
     VerifyError,
 )
+from tfc.dialects.core.types import number_kind
 from tfc.frontends.feeds import Declared, Types, frozen, input_type, rank_is_needed
 from tfc.frontends.tensorflow.functions import MainFunction, blank, needed_variables
 from tfc.frontends.tensorflow.graph.interface import Interface
@@ -37,10 +40,9 @@ class Feeds:
         self.are_chosen = inputs is not None
         self.given: Types = inputs if isinstance(inputs, Mapping) else {}
         fixed = [(name, interface.input(name)) for name in constants]
-        self.constants = {port: frozen(name, interface.declared(port), constants[name]) for name, port in fixed}
         if inputs is None:
             found = interface.placeholders() | {name: Port(name) for name in interface.defaults() if name in ranks}
-            named = [(name, port) for name, port in found.items() if port not in self.constants]
+            named = [(name, port) for name, port in found.items() if port not in dict(fixed).values()]
         else:
             named = [(name, interface.input(name)) for name in inputs]
         names: dict[Port, str] = {}
@@ -49,6 +51,10 @@ class Feeds:
                 raise LoadError(f"one tensor is fed twice, as '{names[port]}' and as '{name}'")
             names[port] = name
         self.inputs = dict(named)
+        self.constants: dict[Port, Array] = {}
+        # Those whose types are declared come first, since working out the others' may need them.
+        for name, port in sorted(fixed, key=lambda pair: interface.declared(pair[1]).dtype is None):
+            self.constants[port] = self._frozen(name, port, constants[name])
 
     def plan(self, fetches: Sequence[Port], targets: Sequence[str]) -> Plan:
         fed = self.interface.graph.fed([*self.inputs.values(), *self.constants], fetches, targets)
@@ -75,14 +81,36 @@ class Feeds:
             raise
         return {name: builder.argument(types[name], name) for name in names}
 
-    def unused(self, arguments: Iterable[str]) -> tuple[str, ...]:
-        """The signature's inputs that have turned out to be neither arguments nor constants."""
+    def unused(self, plan: Plan, arguments: Iterable[str]) -> tuple[str, ...]:
+        """The signature's inputs whose values cannot matter: they are not fed, and nor does the plan compute them."""
         taken = {*(self.inputs[name] for name in arguments), *self.constants}
-        return tuple(key for key, endpoint in self.interface.signature.inputs.items() if endpoint.port not in taken)
+        ports = {key: endpoint.port for key, endpoint in self.interface.signature.inputs.items()}
+        return tuple(
+            key for key, port in ports.items() if port not in taken and not (port and port.node in plan.graph.nodes)
+        )
 
     def items(self, builder: Builder, arguments: Mapping[str, Value]) -> Items:
         fixed = (constant(builder, array) for array in self.constants.values())
         return dict(enumerate([*map(arguments.get, self.inputs), *fixed]))
+
+    def _frozen(self, name: str, port: Port, given: Any) -> Array:
+        """A constant takes the element type of the tensor that it replaces, which few nodes declare."""
+        declared = self.interface.declared(port)
+        if declared.dtype is None:
+            inputs = {name: self.interface.declared(port) for name, port in self.inputs.items()}
+            types = {name: self._type(name, own) for name, own in inputs.items() if not isinstance(own.dtype, str)}
+            declared = declared._replace(dtype=(self._inferred(port, types) or declared).dtype)
+        array = frozen(name, declared, given)
+        if declared.dtype is not None:
+            return array
+        # What cannot be imported gives no type. An op's results of the same kind as its operands have their type.
+        operands = self.interface.graph.nodes[port.node].attrs.get("T")
+        if isinstance(operands, DType) and not port.output and number_kind(operands.numpy) == number_kind(array.dtype):
+            return frozen(name, declared._replace(dtype=operands), given)
+        if array.dtype != bool and not hasattr(given, "dtype"):
+            message = f"the graph does not give the element type of the constant '{name}'"
+            raise LoadError(f"{message}; give a NumPy value, such as np.float32(...)", Location(node=port.node))
+        return array
 
     def _types(self, names: Sequence[str]) -> dict[str, TensorType]:
         declared = {name: self.interface.declared(self.inputs[name]) for name in names}

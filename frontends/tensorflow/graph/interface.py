@@ -20,6 +20,7 @@ from tfc.frontends.tensorflow.state.ops.variables import VARIABLES
 
 DEFAULT_SIGNATURE = "serving_default"
 _DECLARING = (*PLACEHOLDERS, "PlaceholderWithDefault", *VARIABLES)
+_RESULT_TYPES = ("Tout", "out_type", "output_type", "DstT")
 _HASHES = ("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong")
 
 
@@ -128,7 +129,7 @@ class Interface:
 
 
 def _result_type(node: NodeDef, output: int) -> Any:
-    stated = _nth(node, "Tout", output) or node.attrs.get("Tout") or node.attrs.get("out_type")
+    stated = _nth(node, "Tout", output) or next(filter(None, map(node.attrs.get, _RESULT_TYPES)), None)
     return i64 if node.op in _HASHES else stated
 
 
