@@ -56,7 +56,10 @@ class MainFunction:
     def run(self, arguments: Items) -> Items:
         """Builds the body. A fault of a kind that tends to come in numbers is reported with all of its kind."""
         try:
-            return translate(self.plan, self.state, arguments, self.gradients.apply if self.gradients else None)
+            if not self.gradients:
+                return translate(self.plan, self.state, arguments)
+            results = translate(self.plan, self.state, arguments, self.gradients.apply)
+            return self.gradients.guard(self.plan, self.state, [*arguments.values(), *self.initial.values()], results)
         except UnsupportedOp:
             raise UnsupportedOp(describe_unsupported(self.plan)) from None
         except UnfedPlaceholder as error:
@@ -66,7 +69,10 @@ class MainFunction:
         except UnsetVariable as error:
             unset = [name for name in self.nodes if self.initial[variable_key(name)] is UNSET]
             others = f" (without values: {listed(unset)})" * (len(unset) > 1)
-            fix = "give checkpoint= to restore variables, or init= with the node that initialises them, often 'init'"
+            fix = (
+                "give a checkpoint= that has variables under the model's own paths or names, "
+                "or init= with the node that initialises them, often 'init'"
+            )
             raise LoadError(f"{error.message}{others}; {fix}", error.location) from None
 
     def changed(self) -> dict[str, Value]:

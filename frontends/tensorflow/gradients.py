@@ -2,35 +2,46 @@
 
 `tf.custom_gradient` and `gradient_override_map` leave only a name on the node. A SavedModel also has the rule, as a
 function of the cotangents and of what it closed over. A `Defun` has its `grad_func` in any file.
+
+Where the error cannot be put on the node itself, it is put on all of the model's results.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from tfc.dialects import ad, tensor
-from tfc.dialects.core import Body, Error, LoadError, Value
+from tfc.dialects import ad, func, tensor
+from tfc.dialects.core import Body, Error, LoadError, Location, Value
+from tfc.frontends.tensorflow.control_flow.frames import FRAME_OPS, MERGES, SWITCHES
 from tfc.frontends.tensorflow.formats.models import Model
 from tfc.frontends.tensorflow.graph.nodes import ARGUMENT, Graph, NodeDef, Port, reachable
 from tfc.frontends.tensorflow.graph.plans import CALLS, Plan
-from tfc.frontends.tensorflow.items import Item, Unreachable
+from tfc.frontends.tensorflow.items import Item, Text, Unreachable
+from tfc.frontends.tensorflow.state.ops.tables import Table
 from tfc.frontends.tensorflow.state.ops.variables import VARIABLES, variable_name
 from tfc.frontends.tensorflow.state.restoring import owners
+from tfc.frontends.tensorflow.state.store import State, Variable
 from tfc.frontends.tensorflow.translator import Items, Run
 
 Rule: TypeAlias = Callable[[Sequence[Item]], Items]
 """From a cotangent for each of a node's outputs to those of its inputs, by position. A zero is left out."""
 
 _NONE_SAVED = "the file does not hold that rule, which only a SavedModel from tf.saved_model.save does"
+_NO_TENSORS = "it takes or gives a list, an optional or a variable, and tfc follows rules only for tensors"
 _WAY_OUT = "to differentiate the ops themselves, load with ignore_custom_gradients=True (--ignore-custom-gradients)"
+_DISSOLVED = FRAME_OPS | {*MERGES, *SWITCHES}
 
 
 class CustomGradients:
     def __init__(self, model: Model) -> None:
         self.model, self.library = model, model.library
+        self._unmarked: list[tuple[str, str]] = []
+        """The nodes that can carry neither their rule nor its error, each with that error."""
+        self._reads: dict[tuple[str, str], Sequence[tuple[Variable, Value]]] = {}
+        """What was read from variables, by node and rule. A loop's last build replaces those before it."""
 
     def variables(self, plan: Plan) -> dict[str, NodeDef]:
         """The variables that the plan's rules close over, which the plan itself may not need."""
@@ -42,20 +53,51 @@ class CustomGradients:
         """Replaces the outputs of a node that has just been built, if it has a derivative of its own."""
         if not (name := self.library.defun_rules.get(node.op) or _override(node)):
             return
-        outputs = {port: item for port, item in run.outputs_of(node).items() if _is_float(item)}
+        made = run.outputs_of(node)
+        if not all(map(_is_plain, [*made.values(), *(_known(run, port) for port in node.inputs)])):
+            self._unmarked.append((run.scope + node.name, _reason(name, _NO_TENSORS)))
+            return
+        outputs = {port: item for port, item in made.items() if _is_float(item)}
         given = [item for port in node.inputs if _is_float(item := _known(run, port))]
         if not outputs or all(value.constant is not None for value in given):
             return
         state = run.state
         store, has_drawn = dict(state.store), state.has_drawn
+        earlier = len(state.reads)
         try:
             marked = self._with_rule(run, run.plan.source.nodes.get(node.name, node), name, outputs)
         except (Error, Unreachable) as error:
             state.store, state.has_drawn = store, has_drawn
-            cause = error.message if isinstance(error, Error) else error
-            reason = f"this node has the custom gradient '{name}', but {cause}; {_WAY_OUT}"
-            marked = _custom([*outputs.values()], given, lambda *cotangents: [], closed=len(given), reason=reason)
+            del state.reads[earlier:]
+            reason = _reason(name, error.message if isinstance(error, Error) else str(error))
+            marked = _barred([*outputs.values()], given, reason)
+        self._reads[run.scope + node.name, name] = state.reads[earlier:]
         run.bind(node.name, {port.output: value for port, value in zip(outputs, marked)})
+
+    def guard(self, plan: Plan, state: State, sources: Sequence[Item], results: Items) -> Items:
+        """The results of the finished plan, barred from differentiation if some node's rule has been lost."""
+        if not (fault := next(self._faults(plan, state), None)):
+            return results
+        given = [item for item in sources if _is_float(item)]
+        with state.builder.at(Location(node=fault[0])):
+            return {at: _barred([y], [y, *given], fault[1])[0] if _is_float(y) else y for at, y in results.items()}
+
+    def _faults(self, plan: Plan, state: State) -> Iterator[tuple[str, str]]:
+        yield from self._unmarked
+        # TensorFlow runs a rule after the whole model, and tfc builds it beside its node.
+        for (name, rule), reads in self._reads.items():
+            for variable, value in reads:
+                if state.store.get(variable.key) is not value:
+                    yield (
+                        name,
+                        _reason(
+                            rule, f"that rule reads {variable}, which is assigned without this node waiting for that"
+                        ),
+                    )
+        for graph in dict.fromkeys(inner.source for inner, _ in plan.walk()):
+            for name in graph.ancestors(port.node for port in graph.results):
+                if (node := graph.nodes[name]).op in _DISSOLVED and (rule := _override(node)):
+                    yield name, _reason(rule, "it is a part of a loop or a conditional")
 
     def _with_rule(self, run: Run, node: NodeDef, name: str, outputs: dict[Port, Value]) -> Sequence[Value]:
         positions, count, rule = self._rule(run, node, name)
@@ -164,14 +206,28 @@ class CustomGradients:
         sources = list(dict.fromkeys(at for node in nodes.values() for at in node.inputs if is_at_hand(at)))
         plan = self.library.plan(Graph(nodes).fed(sources, [port]))
         arguments = {position: self._recover(run, sources[position]) for position in sorted(plan.used_arguments())}
+        earlier = len(run.state.reads)
         with run.state.builder.at(run.state.builder.location):
-            return Run(plan, run.session, run.scope).results(arguments)[0]
+            found = Run(plan, run.session, run.scope).results(arguments)[0]
+        for variable, value in run.state.reads[earlier:]:
+            if not value.made_by(func.read_op):  # The tensor may date from before the assignment.
+                raise LoadError(f"that rule closes over '{port}', which comes from {variable}, and that is assigned")
+        return found
 
 
 def _custom(outputs: Sequence[Value], inputs: Sequence[Value], backward: Body, **attrs: object) -> Sequence[Value]:
     """Forward mode transposes the rule, as it does in TensorFlow."""
     attrs |= {"outputs": len(outputs), "in_gradient": True}
     return outputs[0].builder.emit(ad.custom_op, [*outputs, *inputs], attrs, [backward])
+
+
+def _barred(outputs: Sequence[Value], sources: Sequence[Value], reason: str) -> Sequence[Value]:
+    """The outputs, whose derivative with respect to any of the sources is an error."""
+    return _custom(outputs, sources, lambda *cotangents: [], closed=len(sources), reason=reason)
+
+
+def _reason(rule: str, cause: str) -> str:
+    return f"this node has the custom gradient '{rule}', but {cause}; {_WAY_OUT}"
 
 
 def _override(node: NodeDef) -> str:
@@ -181,7 +237,14 @@ def _override(node: NodeDef) -> str:
 
 
 def _known(run: Run, port: Port) -> Item:
-    return run.state.dereference(run.items.get(port))
+    """The gradient of a variable's handle is that of its value."""
+    item = run.items.get(port)
+    return run.state.store.get(item.key) if isinstance(item, Variable) else item
+
+
+def _is_plain(item: Item) -> bool:
+    """Whether it is a tensor, or else has no gradient."""
+    return not item.is_list if isinstance(item, Value) else item is None or isinstance(item, Text | Table)
 
 
 def _is_float(item: Item) -> bool:

@@ -74,6 +74,8 @@ class State:
         self.has_drawn = False
         self.ways: list[int] = []
         """Which branch is being built, of each conditional that is open."""
+        self.reads: list[tuple[Variable, Value]] = []
+        """What each read through a handle has found, in order."""
 
     def limit_trips(self, count: int) -> None:
         """Makes the loops that are built from now on fail after this many trips between them."""
@@ -83,6 +85,8 @@ class State:
         value = self.store.get(variable.key)
         if not isinstance(value, Value):
             raise UnsetVariable(f"{variable} has no value", self.builder.location)
+        if not variable.is_reference:
+            self.reads.append((variable, value))
         return value
 
     def dereference(self, item: Item) -> Item:
