@@ -157,6 +157,101 @@ def keras_checkpoints():
     return {"x": X, "trained": trained(X), "target": target(X)}
 
 
+def holding(**parts):
+    module = tf.Module()
+    for name, part in parts.items():
+        setattr(module, name, part)
+    return module
+
+
+def line(scale, shift, names=(None, None)):
+    return holding(scale=tf.Variable(scale, name=names[0]), shift=tf.Variable(shift, name=names[1]))
+
+
+@case
+def misleading_checkpoints():
+    def export(module, used, folder):
+        save(module, lambda x: used.scale * x + used.shift, folder=folder)
+
+    names, rate = ("scale", "shift"), tf.Variable(0.5)
+    for folder, own in {"unnamed": (None, None), "named": names}.items():
+        model, pair = line(1.0, 2.0, own), holding(first=line(1.0, 2.0, own), second=line(1.0, 2.0, own))
+        export(model, model, folder)
+        export(pair, pair.first, f"{folder}_pair")
+    with tf.Graph().as_default() as graph, v1.Session() as session:
+        model = line(3.0, 4.0)
+        tf.identity(model.scale * v1.placeholder(tf.float32, [None, 2], "x") + model.shift, "y")
+        Path("graph.pb").write_bytes(graph.as_graph_def().SerializeToString())
+        session.run(v1.global_variables_initializer())
+        tf.train.Checkpoint(model=model).write("numbered")
+    trained, other = line(3.0, 4.0, names), line(5.0, 6.0, ("other_scale", "other_shift"))
+    checkpoints = {
+        "rate": {"model": holding(scale=tf.Variable(3.0), rate=rate)},
+        "rate_at_the_root": {"scale": tf.Variable(3.0), "rate": rate},
+        "renamed_twin": {"model": other, "target": trained},
+        "sibling": {"model": holding(second=trained)},
+        "part": {"model": trained},
+        "scattered": {"inner": holding(scale=trained.scale), "offset": trained.shift},
+    }
+    for name, parts in checkpoints.items():
+        tf.train.Checkpoint(**parts).write(name)
+
+
+@case
+def numbered_layers():
+    def model(first, second):
+        x = keras.Input([2])
+        return keras.Model(x, keras.layers.Dense(2, name=second)(keras.layers.Dense(2, name=first)(x)))
+
+    keras.utils.set_random_seed(0)
+    model("dense_1", "dense_2").export("model", verbose=False)
+    same, later = model("dense_1", "dense_2"), model("dense_3", "dense_4")
+    tf.train.Checkpoint(model=model("dense", "dense_1"), target=model("dense_2", "dense_3")).write("straddled")
+    tf.train.Checkpoint(teacher=same, model=later).write("renumbered")
+    tf.train.Checkpoint(model=same, critic=model("hidden", "score"), head=later.layers[1]).write("with_others")
+    return {"x": X, "y": same(X)}
+
+
+@case
+def rules_that_read_variables():
+    module = holding(factor=tf.Variable([1.0, 2.0], trainable=False))
+
+    @tf.custom_gradient
+    def scaled(x):
+        return x * x, lambda dy: dy * module.factor
+
+    def assigns_before(x):
+        module.factor.assign([3.0, 4.0])
+        return scaled(x * module.factor)
+
+    def assigns_after(x):
+        y = scaled(x)
+        module.factor.assign([3.0, 4.0])
+        return y
+
+    def closes_over_an_old_value(x):
+        old = tf.function(lambda: module.factor * 2)()
+        module.factor.assign([3.0, 4.0])
+        return tf.custom_gradient(lambda x: (x * x, lambda dy: dy * old))(x)
+
+    def loops(x):
+        def trip(count, y):
+            return count + 1, scaled(y) * module.factor
+
+        return tf.while_loop(lambda count, _: count < tf.shape(x)[0], trip, (0, x))[1]
+
+    functions = assigns_before, assigns_after, closes_over_an_old_value, loops
+    signatures = {each.__name__: tf.function(each, input_signature=[ROWS], autograph=False) for each in functions}
+    tf.saved_model.save(module, "model", signatures=signatures)
+    arrays = {"x": (x := tf.constant(X))}
+    for each in (loops, assigns_before):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = each(x)
+        arrays[f"d_{each.__name__}"] = tape.gradient(y, x)
+    return arrays
+
+
 @case
 def old_shards():
     with tf.Graph().as_default(), v1.Session(config=v1.ConfigProto(device_count={"CPU": 2})) as session:

@@ -72,6 +72,103 @@ def test_constants_freeze_placeholders(tmp_path):
     np.testing.assert_array_equal(program(3), np.float32([3, 6]), strict=True)
 
 
+@pytest.mark.parametrize(("shape", "value"), [((), 2**32), ((), np.float64(2**32)), (None, 2.0**32)])
+def test_a_constant_in_the_middle_takes_the_type_of_its_tensor(tmp_path, shape, value):
+    nodes = placeholder("x", shape), node("h", "Neg", "x", T="type: DT_FLOAT"), node("y", "Square", "h")
+    program = compiled(write(tmp_path, *nodes), constants={"h": value})
+    np.testing.assert_array_equal(program(), np.float32(2**64), strict=True)
+
+
+def test_a_constant_of_an_unknown_type_must_bring_its_own(tmp_path):
+    path = write(tmp_path, node("h", "Frobnicate"), node("y", "Square", "h"))
+    assert compiled(path, constants={"h": np.float32(3)})() == 9
+    with pytest.raises(tfc.LoadError, match="give a NumPy value"):
+        tfc.load(path, constants={"h": 3})
+
+
+@pytest.mark.parametrize("op", ["PlaceholderWithDefault", "Identity"])
+def test_an_input_of_the_signature_that_matters_is_never_ignored(tmp_path, op):
+    nodes = X, const("one", 1.0), node("scale", op, "one"), node("y", "Mul", "x", "scale")
+    ends = (("inputs", "x"), ("inputs", "scale"), ("outputs", "y"))
+    listed = " ".join(f'{role} {{ key: "{name}" value {{ name: "{name}" dtype: DT_FLOAT }} }}' for role, name in ends)
+    graph = write(tmp_path, *nodes).read_text()
+    (tmp_path / "model.meta").write_text(f'graph_def {{ {graph} }} signature_def {{ key: "s" value {{ {listed} }} }}')
+    with pytest.raises(tfc.ArgumentError, match="'scale'"):
+        compiled(tmp_path / "model.meta", inputs=["x"])(x=2, scale=5)
+
+
+def held(name, container, value):
+    attrs = {"shared_name": 's: "w"', "container": f's: "{container}"', "dtype": "type: DT_FLOAT"}
+    start = const(f"{name}/start", value) + node(f"{name}/init", "AssignVariableOp", name, f"{name}/start")
+    return node(name, "VarHandleOp", **attrs) + start + node(f"{name}/read", "ReadVariableOp", name)
+
+
+def test_containers_keep_variables_of_one_name_apart(tmp_path):
+    nodes = held("a", "", 1.0), held("b", "other", 2.0), node("y", "Sub", "a/read", "b/read")
+    program = compiled(write(tmp_path, *nodes), outputs=["y"], init=["a/init", "b/init"])
+    assert (program(), sorted(program.variables)) == (-1, ["w", "w@other"])
+    assert list(compiled(write(tmp_path, nodes[1]), outputs=["b/read"], init=["b/init"]).variables) == ["w"]
+
+
+def test_containers_keep_tables_of_one_name_apart(tmp_path):
+    def table(name, value):
+        made = node(name, "HashTableV2", shared_name='s: "t"', container=f's: "{name}"') + const(f"{name}/v", [value])
+        filled = node(f"{name}/fill", "LookupTableImportV2", name, "keys", f"{name}/v")
+        return made + filled + node(f"{name}/y", "LookupTableFindV2", name, "keys", "zero")
+
+    path = write(tmp_path, const("keys", [3]), const("zero", 0), table("a", 1), table("b", 2))
+    assert compiled(path, outputs=["a/y", "b/y"])() == ([1], [2])
+
+
+RULE = {"_gradient_op_type": 's: "Rule"'}
+FLOATS = {"element_dtype": "type: DT_FLOAT"}
+
+
+def through_a_list(made, stacked):
+    into = node("list", "TensorListFromTensor", "row", "any", **FLOATS, **made)
+    out = node("rows", "TensorListStack", "list", "any", **FLOATS, **stacked)
+    return const("any", -1), node("row", "Pack", "x"), into, out, node("y", "Squeeze", "rows")
+
+
+def in_a_loop(op):
+    marked = f'op: "{op}" attr {{ key: "_gradient_op_type" value {{ s: "Rule" }} }}'
+    return *(part.replace(f'op: "{op}"', marked) for part in DOUBLING[1:]), node("y", "Identity", "f/exit")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "wrt"),
+    [
+        ([node("r", "ReadVariableOp", "a", **RULE), node("y", "Mul", "r", "x")], "w"),
+        ([const("i", 0), node("r", "ResourceGather", "a", "i", **RULE), node("y", "Mul", "r", "x")], "w"),
+        ([node("h", "Identity", "a", **RULE), node("r", "ReadVariableOp", "h"), node("y", "Mul", "r", "x")], "w"),
+        (through_a_list(RULE, {}), "x"),
+        (through_a_list({}, RULE), "x"),
+        *((in_a_loop(op), "x") for op in ("Enter", "Merge", "NextIteration", "Exit")),
+    ],
+)
+def test_no_override_of_a_gradient_is_dropped(tmp_path, nodes, wrt):
+    path, options = write(tmp_path, X, held("a", "", [2.0]), *nodes), {"outputs": ["y"], "init": ["a/init"]}
+    assert compiled(path, **options)(3) == compiled(path, **options, ignore_custom_gradients=True)(3)
+    with pytest.raises(tfc.GradientError, match="custom gradient 'Rule'"):
+        tfc.compile(tfc.grad(tfc.load(path, **options), wrt=[wrt]), "numpy")
+
+
+@pytest.mark.parametrize(
+    ("y", "reason"),
+    [
+        (node("y", "SegmentSum", "x", "ids"), "in order"),
+        (node("y", "SparseSegmentMean", "x", "ids", "ids"), "in order"),
+        (const("range", [0.0, 1.0]) + const("n", 2) + node("y", "HistogramFixedWidth", "x", "range", "n"), "NaN"),
+        (const("range", [1.0, 1.0]) + const("n", 2) + node("y", "HistogramFixedWidth", "x", "range", "n"), "rising"),
+        (node("y", "FakeQuantWithMinMaxArgs", "x", min="f: 1", max="f: 1"), "less than 'max'"),
+    ],
+)
+def test_what_tensorflow_rejects_is_an_error(tmp_path, y, reason):
+    path = write(tmp_path, placeholder("x", [-1]), placeholder("ids", [-1], "DT_INT32"), y)
+    with pytest.raises(tfc.Error, match=reason):
+        compiled(path, inputs=["x", "ids"], outputs=["y"])([1, np.nan, 3], [1, 0, 1])
+
+
 def test_a_constant_predicate_imports_one_branch(tmp_path):
     branches = node("s", "Switch", "x", "p"), node("a", "Frobnicate", "s:1"), node("b", "Neg", "s")
     module = tfc.load(write(tmp_path, X, const("p", False), *branches, node("y", "Merge", "a", "b")))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.graphs import const, node, placeholder, variable, write
+from support.graphs import const, node, placeholder, text, variable, write
 
 import tfc
 
@@ -87,6 +87,21 @@ def test_a_missing_rule_fails_only_when_it_is_needed(unpack, name, rule):
     assert_close(run(tfc.grad(plain), case["x"])[1], case[name] / case["x"])
 
 
+@pytest.mark.parametrize("name", ["assigns_before", "loops"])
+def test_a_rule_reads_a_variable_that_keeps_its_value(unpack, name):
+    case = unpack("rules_that_read_variables")
+    assert_close(run(tfc.grad(tfc.load("model", signature=name), wrt=["x"]), case["x"])[1], case[f"d_{name}"])
+
+
+@pytest.mark.parametrize("name", ["assigns_after", "closes_over_an_old_value"])
+def test_a_rule_does_not_read_a_variable_at_the_wrong_time(unpack, name):
+    case = unpack("rules_that_read_variables")
+    module = tfc.load("model", signature=name)
+    assert_close(run(module, case["x"]), case["x"] ** 2)
+    with pytest.raises(tfc.GradientError, match=r"variable 'Variable'.* is assigned"):
+        run(tfc.grad(module, wrt=["x"]), case["x"])
+
+
 @pytest.mark.parametrize("model", ["model", "wrapped"])
 @pytest.mark.parametrize("checkpoint", ["root", "nested", "equal", "averaged", "twins#model", "twins.index#target"])
 def test_unnamed_variables_are_matched_by_path(unpack, model, checkpoint):
@@ -102,6 +117,70 @@ def test_a_checkpoint_with_two_copies_of_the_model_is_refused_with_the_fix(unpac
     for checkpoint, expected in {fix: "trained", "nested": "trained", "twins#target": "target"}.items():
         assert_close(run(tfc.load("model", checkpoint=checkpoint), case["x"]), case[expected])
     assert "did you mean 'target'" in refusal("model", checkpoint="twins#targt")
+
+
+@pytest.mark.parametrize(
+    ("model", "checkpoint", "reason"),
+    [
+        ("unnamed", "rate", "has no value"),
+        ("unnamed", "rate_at_the_root", "has no value"),
+        ("graph.pb", "rate", "has no value"),
+        ("named", "renamed_twin", "say which object"),
+        ("unnamed_pair", "sibling", "has no value"),
+        ("named_pair", "sibling", "has no value"),
+    ],
+)
+def test_a_variable_does_not_take_the_value_of_another(unpack, model, checkpoint, reason):
+    unpack("misleading_checkpoints")
+    assert reason in refusal(model, checkpoint=checkpoint)
+
+
+@pytest.mark.parametrize(
+    ("model", "checkpoint"), [("unnamed_pair", "part"), ("named", "scattered"), ("graph.pb", "numbered")]
+)
+def test_a_checkpoint_may_be_laid_out_otherwise(unpack, model, checkpoint):
+    unpack("misleading_checkpoints")
+    assert run(tfc.load(model, checkpoint=checkpoint), [[10, 0]]).tolist() == [[34, 4]]
+
+
+def test_the_numbers_in_names_do_not_choose_between_models(unpack):
+    case = unpack("numbered_layers")
+    for checkpoint in ("straddled", "renumbered"):
+        assert "say which object" in refusal("model", checkpoint=checkpoint)
+    for checkpoint in ("straddled#model", "renumbered#model"):
+        assert "has no value" in refusal("model", checkpoint=checkpoint)
+    for checkpoint in ("renumbered#teacher", "with_others"):
+        assert_close(run(tfc.load("model", checkpoint=checkpoint), case["x"]), case["y"])
+
+
+def test_the_savers_of_a_graph_must_agree(unpack, tmp_path):
+    unpack("old_shards")
+
+    def graph(*keys):
+        savers = [
+            text(f"key{k}", key) + node(f"r{k}", "RestoreV2", "file", f"key{k}") + node(f"a{k}", "Assign", "w", f"r{k}")
+            for k, key in enumerate(keys)
+        ]
+        return write(tmp_path, variable("w", [2]), node("y", "Neg", "w"), text("file", ""), *savers)
+
+    options = {"outputs": ["y"], "checkpoint": "model.ckpt"}
+    for keys in (["Variable", "Variable"], ["Variable", "absent"]):
+        assert run(tfc.load(graph(*keys), **options)).tolist() == [-1.5, -2.5]
+    assert "another from 'Variable_1'" in refusal(graph("Variable", "Variable_1"), **options)
+
+
+def test_a_checkpoint_that_is_gone_is_not_replaced_by_its_namesake(unpack, tmp_path):
+    case = unpack("object_checkpoints")
+    Path("run").mkdir()
+    for ending in (".index", ".data-00000-of-00001"):
+        shutil.copy(f"root{ending}", f"run/ckpt{ending}")
+    Path("run/checkpoint").write_text(f'model_checkpoint_path: "{tmp_path.as_posix()}/run/best/ckpt"')
+    shutil.copytree("run", "copy")
+    for folder in ("run", "copy"):
+        assert "which is not there" in refusal("model", checkpoint=folder)
+    Path("run/checkpoint").write_text(f'model_checkpoint_path: "{tmp_path.as_posix()}/run/ckpt"')
+    Path("run").rename("moved")
+    assert_close(run(tfc.load("model", checkpoint="moved"), case["x"]), case["trained"])
 
 
 @pytest.mark.parametrize("recorded", ["best/ckpt", "run/best/ckpt", "/gone/run/best/ckpt", r"C:\\gone\\best\\ckpt"])
