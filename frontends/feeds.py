@@ -70,6 +70,11 @@ def rank_is_needed(
     )
 
 
+def untyped_constant(name: str, location: Location = NOWHERE) -> LoadError:
+    message = f"the graph does not give the element type of the constant '{name}'"
+    return LoadError(f"{message}; give a NumPy value, such as np.float32(...)", location)
+
+
 def _check_fit(subject: str, declared: Declared, type: TensorType) -> None:
     shape = (None,) * type.rank if declared.shape is None else declared.shape
     differ = any(isinstance(own, int) and known not in (None, own) for own, known in zip(type.shape, shape))

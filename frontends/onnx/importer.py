@@ -11,7 +11,7 @@ import onnx
 
 from tfc.dialects import func
 from tfc.dialects.core import Array, Builder, LoadError, Location, Module, TensorType, Value, suggest
-from tfc.frontends.feeds import Declared, Types, frozen, in_file, input_type, rank_is_needed
+from tfc.frontends.feeds import Declared, Types, frozen, in_file, input_type, rank_is_needed, untyped_constant
 from tfc.frontends.onnx.graphs import sources_of
 from tfc.frontends.onnx.items import Item, describe
 from tfc.frontends.onnx.models import Model, read_model
@@ -60,7 +60,9 @@ class _Import:
                 raise LoadError(f"the {role} '{name}' is not in the graph{hint}")
         if len(set(fed)) < len(fed):
             raise LoadError(f"'{max(fed, key=fed.count)}' is fed twice; name it once, in inputs= or in constants=")
-        self.constants = {name: frozen(name, graph.declared(name), value) for name, value in constants.items()}
+        typed = [name for name in constants if graph.declared(name).dtype]
+        self.constants = {name: frozen(name, graph.declared(name), constants[name]) for name in typed}
+        self.constants |= {name: self._untyped(name, given) for name, given in constants.items() if name not in typed}
         self.steps = graph.order(self.outputs, set(fed))
         read = set(sources_of(self.steps, self.outputs))
         self.unused = tuple(name for name in self.inputs if name not in read and inputs is None and outputs is not None)
@@ -87,6 +89,13 @@ class _Import:
         if not all(types.values()):
             raise rank_is_needed(declared, types)
         return {name: type for name, type in types.items() if type}
+
+    def _untyped(self, name: str, given: Any) -> Array:
+        """A constant for a value whose type the file does not state."""
+        found = self._inferred(name)
+        if not found and not hasattr(given, "dtype"):
+            raise untyped_constant(name)
+        return frozen(name, Declared(found.dtype if found else None), given)
 
     def _inferred(self, name: str) -> Declared | None:
         """The type of a value in the middle of the graph, from a trial import of what computes it."""

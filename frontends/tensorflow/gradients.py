@@ -88,12 +88,8 @@ class CustomGradients:
         for (name, rule), reads in self._reads.items():
             for variable, value in reads:
                 if state.store.get(variable.key) is not value:
-                    yield (
-                        name,
-                        _reason(
-                            rule, f"that rule reads {variable}, which is assigned without this node waiting for that"
-                        ),
-                    )
+                    cause = f"that rule reads {variable}, which is assigned without this node waiting for that"
+                    yield name, _reason(rule, cause)
         for graph in dict.fromkeys(inner.source for inner, _ in plan.walk()):
             for name in graph.ancestors(port.node for port in graph.results):
                 if (node := graph.nodes[name]).op in _DISSOLVED and (rule := _override(node)):

@@ -16,7 +16,7 @@ from tfc.dialects.core import (
     VerifyError,
 )
 from tfc.dialects.core.types import number_kind
-from tfc.frontends.feeds import Declared, Types, frozen, input_type, rank_is_needed
+from tfc.frontends.feeds import Declared, Types, frozen, input_type, rank_is_needed, untyped_constant
 from tfc.frontends.tensorflow.functions import MainFunction, blank, needed_variables
 from tfc.frontends.tensorflow.graph.interface import Interface
 from tfc.frontends.tensorflow.graph.nodes import Port
@@ -108,8 +108,7 @@ class Feeds:
         if isinstance(operands, DType) and not port.output and number_kind(operands.numpy) == number_kind(array.dtype):
             return frozen(name, declared._replace(dtype=operands), given)
         if array.dtype != bool and not hasattr(given, "dtype"):
-            message = f"the graph does not give the element type of the constant '{name}'"
-            raise LoadError(f"{message}; give a NumPy value, such as np.float32(...)", Location(node=port.node))
+            raise untyped_constant(name, Location(node=port.node))
         return array
 
     def _types(self, names: Sequence[str]) -> dict[str, TensorType]:

@@ -33,6 +33,13 @@ def test_any_value_is_an_input_or_an_output():
     assert str(tfc.load(layers(), inputs={"x": "f32[B,?]"}).entry().body.results[0].type) == "f32[B,2]"
 
 
+def test_a_constant_takes_the_type_of_the_value_that_it_replaces():
+    found = program(simple("h = Neg (x)  y = Mul (h, h)"), inputs=[], constants={"h": [2**32, 3]})()
+    assert (found.dtype, found.tolist()) == (np.float32, [2.0**64, 9])
+    with pytest.raises(tfc.LoadError, match="element type of the constant 'h'"):
+        tfc.load(simple("h = Unheard (x)  y = Mul (h, h)"), inputs=[], constants={"h": [2, 3]})
+
+
 def test_a_gradient_by_an_initializer_survives_the_text_form():
     module = tfc.grad(tfc.parse(str(tfc.load(layers(), inputs="x"))), "y", ["w", "x"])
     _, d_w, d_x = tfc.compile(module, "numpy")(f32([5, -1], [2, 3]))

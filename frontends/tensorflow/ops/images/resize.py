@@ -46,10 +46,8 @@ def _nearest(node: Node, x: Value, axis: int, size: Size) -> Value:
 
 def _linear(node: Node, x: Value, axis: int, size: Size) -> Value:
     """An axis that keeps its size is copied, since blending an infinity with itself gives NaN."""
-    centres, is_kept = (
-        _centres(node, x, axis, size),
-        tensor.eq(node.builder.size(size), node.builder.size(x.shape[axis])),
-    )
+    centres = _centres(node, x, axis, size)
+    is_kept = tensor.eq(node.builder.size(size), node.builder.size(x.shape[axis]))
     return tensor.select(is_kept, image.take(x, axis, tensor.floor(centres)), image.linear(x, axis, centres))
 
 
