@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import reduce
+from itertools import pairwise
 
-import numpy as np
+from numpy.polynomial import Polynomial
 
 from tfc.dialects import ad, tensor
 from tfc.dialects.core import OpDef, Value, VerifyError
 from tfc.dialects.core.attributes import INT
 from tfc.dialects.special.coefficients import DIGAMMA, DIGAMMA_ROOT, LOG_GAMMA
 from tfc.dialects.special.pointwise import define
-from tfc.dialects.special.series import polynomial, rational
+from tfc.dialects.special.series import divided_difference, polynomial, rational
 
 # B(2k), for k from 1. The asymptotic series that use them are good to f64 for arguments from SHIFT up.
 BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
@@ -67,18 +69,63 @@ def _positive_derivative(x: Value, order: int) -> Value:
     return size if order % 2 else -size
 
 
-def _digamma(x: Value, order: int) -> Value:
-    """Each derivative of the cotangent, which the reflection needs, is a polynomial in the cotangent."""
+def _reflection(x: Value, order: int) -> Value:
+    """What the poles add below 0. Each derivative of the cotangent is a polynomial in the cotangent."""
     if not 0 <= order <= MAX_ORDER:
         raise VerifyError(f"the order of special.digamma must be from 0 to {MAX_ORDER}, found {order}")
-    positive, angle = tensor.select(x < 0, 1 - x, x), _half_turns(x)
-    direct = _positive_derivative(positive, order) if order else _positive_digamma(positive)
-    poles = np.polynomial.Polynomial([0, math.pi])
+    poles, angle = Polynomial([0, -math.pi]), _half_turns(x)
     for _ in range(order):
-        poles = poles.deriv() * np.polynomial.Polynomial([-math.pi, 0, -math.pi])
-    reflected = (-1) ** order * direct - polynomial(1 / tensor.tan(angle), list(poles.coef))
+        poles = poles.deriv() * Polynomial([-math.pi, 0, -math.pi])
     at_pole = math.inf if order % 2 else math.nan
-    return tensor.select(x < 0, tensor.select(tensor.eq(angle, 0), at_pole, reflected), direct)
+    return tensor.select(tensor.eq(angle, 0), at_pole, polynomial(1 / tensor.tan(angle), list(poles.coef)))
+
+
+def _digamma(x: Value, order: int) -> Value:
+    poles, positive = _reflection(x, order), tensor.select(x < 0, 1 - x, x)
+    direct = _positive_derivative(positive, order) if order else _positive_digamma(positive)
+    return tensor.select(x < 0, (-1) ** order * direct + poles, direct)
+
+
+def _digamma_rise(low: Value, gap: Value) -> Value:
+    """From `low` to `low + gap`, by the formula of `_positive_digamma`, with the gap taken out of each difference."""
+    top = [before - DIGAMMA_ROOT[0] * own for before, own in pairwise([0, *DIGAMMA[0], 0])]
+    bottom = [0, *DIGAMMA[1]]
+    start, end = tensor.minimum(low, FLAT), tensor.minimum(low + gap, FLAT)
+    step, inverse = tensor.select(end < FLAT, gap, end - start), 1 / polynomial(end, bottom)
+    top_rise, bottom_rise = (step * (divided_difference(start, end, each) * inverse) for each in (top, bottom))
+    return tensor.log1p(gap / (low + 1)) + (top_rise - rational(start, (top, bottom)) * bottom_rise)
+
+
+def _derivative_rise(low: Value, gap: Value, order: int) -> Value:
+    """The same for `_positive_derivative`."""
+
+    def fall(step: int, coefficients: Sequence[float]) -> Value:
+        first, second = 1 / (low + step), 1 / (low + gap + step)
+        share = tensor.select(tensor.eq(gap, math.inf), 1, gap * second)
+        return share * first * divided_difference(first, second, coefficients)
+
+    steps, factorial = SHIFT + 2 * order, math.factorial
+    series = [0.0] * (order + 2 * len(BERNOULLI) + 1)
+    series[order : order + 2] = factorial(order - 1), factorial(order) / 2
+    series[order + 2 :: 2] = [b * factorial(2 * k + order - 1) / factorial(2 * k) for k, b in enumerate(BERNOULLI, 1)]
+    power = [0.0] * (order + 1) + [float(factorial(order))]
+    size = reduce(tensor.add, [fall(step, power) for step in reversed(range(steps))], fall(steps, series))
+    return -size if order % 2 else size
+
+
+def _log_beta_slope(a: Value, b: Value, order: int) -> Value:
+    """Where `a` and `a + b` are on one side of 0, `b` is the exact gap between them, or between their reflections."""
+    total = a + b
+    poles = [tensor.select(x < 0, _reflection(x, order), 0) for x in (a, total)]
+    start, end = (tensor.select(x < 0, 1 - x, x) for x in (a, total))
+    straddles = (a < 0) ^ (total < 0)
+    gap = tensor.select(straddles, end - start, tensor.select(a < 0, -b, b))
+    low, size = tensor.minimum(start, end), tensor.abs_(gap)
+    found = -tensor.sign(gap) * (_derivative_rise(low, size, order) if order else _digamma_rise(low, size))
+    if order % 2:
+        found = tensor.select(straddles, _positive_derivative(start, order) + _positive_derivative(end, order), found)
+        found = tensor.select(a < 0, -found, found)
+    return found + (poles[0] - poles[1])
 
 
 def _log_beta(a: Value, b: Value) -> Value:
@@ -103,12 +150,20 @@ digamma: OpDef = define(
 log_gamma = define(
     "gammaln", "the logarithm of the magnitude of the gamma function", _log_gamma, lambda x, z: digamma(x)
 )
+log_beta_slope: OpDef = define(
+    "betaln_slope",
+    "`special.digamma` of that `order` at a, less the same at a + b, without cancellation",
+    _log_beta_slope,
+    lambda a, b, z, order: log_beta_slope(a, b, order=order + 1),
+    lambda a, b, z, order: -digamma(a + b, order=order + 1),
+    attributes={"order": INT.optional(0)},
+)
 log_beta = define(
     "betaln",
     "the logarithm of the magnitude of the beta function",
     _log_beta,
-    lambda a, b, z: digamma(a) - digamma(a + b),
-    lambda a, b, z: digamma(b) - digamma(a + b),
+    lambda a, b, z: log_beta_slope(a, b),
+    lambda a, b, z: log_beta_slope(b, a),
 )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from tfc.dialects import tensor
+from tfc.dialects import ad, tensor
 from tfc.dialects.core import OpDef, Value, f32, f64
 from tfc.dialects.special.coefficients import FAR_INVERSE_ERF, INVERSE_ERF, SCALED_ERFC, SINGLE_INVERSE_ERF
 from tfc.dialects.special.pointwise import define
@@ -15,6 +15,8 @@ FAR_ROOT = 6
 """Where `sqrt(-log(1 - y*y))` is above this, y is too near 1 for an f64 to tell, and only a probability can give it."""
 ASYMPTOTIC = 1e9
 """From here on, the leading term of a tail's series is all that an f64 holds."""
+FRACTION_START, FRACTION_TERMS = 8, 18
+"""From here on, so many terms of Laplace's continued fraction for a tail are enough."""
 
 
 def inverse_erf_ratio(depth: Value) -> Value:
@@ -56,6 +58,16 @@ def _log_cdf_slope(x: Value) -> Value:
     return tensor.select(x < 0, 1, bell) / (ROOT_TWO_PI * tensor.select(x < 0, tail, 1 - tail * bell))
 
 
+def _log_cdf_curvature(x: Value, slope: Value) -> Value:
+    """Far below zero `x + slope` cancels. There it is `1 / (s + 2 / (s + 3 / ...))`, for s = -x."""
+    is_far = x < -FRACTION_START
+    size, rest = tensor.select(is_far, -x, FRACTION_START), tensor.zeros_like(x)
+    for k in range(FRACTION_TERMS, 1, -1):
+        rest = k / (size + rest)
+    excess = 1 / (size + rest)
+    return tensor.select(is_far, excess * (rest - excess) - 1, -tensor.scale(slope, x + slope))
+
+
 inverse_erf = define(
     "erfinv",
     "the inverse of the error function",
@@ -70,12 +82,25 @@ normal_quantile = define(
     lambda p, z: ROOT_TWO_PI * tensor.exp(0.5 * z * z),
 )
 log_normal_cdf_slope: OpDef = define(
-    "log_ndtr_slope", "the normal density over the distribution function", _log_cdf_slope, lambda x, z: -z * (x + z)
+    "log_ndtr_slope", "the normal density over the distribution function", _log_cdf_slope, _log_cdf_curvature
 )
 log_normal_cdf = define(
     "log_ndtr", "the logarithm of the normal distribution function", _log_cdf, lambda x, z: log_normal_cdf_slope(x)
 )
 
 
+def _flat_at_infinity(x: Value) -> Value:
+    """There the higher derivatives of the error function would be infinity times zero."""
+    return tensor.select(tensor.eq(tensor.abs_(x), math.inf), ad.stop(x), x)
+
+
+def erf(x: Value) -> Value:
+    return tensor.erf(_flat_at_infinity(x))
+
+
+def erfc(x: Value) -> Value:
+    return tensor.erfc(_flat_at_infinity(x))
+
+
 def normal_cdf(x: Value) -> Value:
-    return 0.5 * tensor.erfc(x * -math.sqrt(0.5))
+    return 0.5 * erfc(x * -math.sqrt(0.5))

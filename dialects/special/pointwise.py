@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tfc.dialects import tensor
@@ -27,15 +27,19 @@ def define(
     attributes: Mapping[str, Kind] | None = None,
     takes_single: bool = False,
 ) -> Elementwise:
-    """`formula` works in f64, or with `takes_single` in f32 too. Each slope gets the operands, then the result."""
+    """`formula` and `slopes` work in f64, or with `takes_single` in f32 too. A slope gets the result last."""
+
+    def widened(operands: Sequence[Value]) -> list[Value]:
+        return [tensor.cast(x, dtype=f32 if takes_single and x.dtype is not f64 else f64) for x in operands]
 
     def expand(*operands: Value, **attrs: Any) -> Value:
-        dtype = operands[0].dtype
-        working = f32 if takes_single and dtype is not f64 else f64
-        return tensor.cast(formula(*(tensor.cast(x, dtype=working) for x in operands), **attrs), dtype=dtype)
+        return tensor.cast(formula(*widened(operands), **attrs), dtype=operands[0].dtype)
 
     def vjp(op: Op, cotangent: Value, position: int) -> Value:
-        return tensor.scale(cotangent, slopes[position](*op.operands, op.result, **op.attrs))
+        wide, dtype = widened(op.operands), op.result.dtype
+        # A slope that cancels would magnify the rounding of a narrow result.
+        result = op.result if wide[0].dtype is dtype else op.definition(*wide, **op.attrs)
+        return tensor.scale(cotangent, tensor.cast(slopes[position](*wide, result, **op.attrs), dtype=dtype))
 
     return Elementwise(
         f"special.{name}", summary, _rule, len(slopes), attributes or {}, expand=expand, vjp=vjp, kinds=FLOAT, cost=COST

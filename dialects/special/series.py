@@ -22,6 +22,15 @@ def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     return reduce(lambda total, term: total * x + term, reversed(coefficients[:-1]), highest)
 
 
+def divided_difference(x: Value, y: Value, coefficients: Sequence[float]) -> Value:
+    """`(p(x) - p(y)) / (x - y)` for a polynomial p, with no subtraction."""
+    value = slope = x.builder.constant(coefficients[-1], x.dtype)
+    for term in reversed(coefficients[1:-1]):
+        value = value * x + term if term else value * x
+        slope = slope * y + value
+    return slope
+
+
 def rational(x: Value, coefficients: Sequence[Sequence[float]]) -> Value:
     return polynomial(x, coefficients[0]) / polynomial(x, coefficients[1])
 

@@ -16,10 +16,10 @@ from tfc.frontends.python.tracer import Tracer
 
 ELEMENTWISE: dict[str, Callable[..., Value]] = {
     "betaln": special.log_beta,
-    "erf": tensor.erf,
-    "erfc": tensor.erfc,
+    "erf": special.erf,
+    "erfc": special.erfc,
     "erfinv": special.inverse_erf,
-    "expit": tensor.sigmoid,
+    "expit": special.expit,
     "gammaln": special.log_gamma,
     "i0e": special.i0e,
     "i1e": special.i1e,

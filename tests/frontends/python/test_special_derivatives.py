@@ -7,6 +7,8 @@ import pytest
 import scipy.special
 
 import tfc
+from tfc.dialects import special
+from tfc.frontends.python.tracer import Tracer
 
 INF, LN5, PI = math.inf, math.log(5), math.pi
 NEAR_ONE = 1 - 2.0**-40
@@ -79,3 +81,58 @@ def test_the_gradients_in_native_code():
 
 def test_a_class_that_is_ruled_out_adds_nothing_to_the_cross_entropy():
     assert tfc.nn.cross_entropy([0, -INF, 0], [0.0, 0.0, 1.0]) == pytest.approx(math.log(2))
+
+
+ROOT = math.sqrt(2 * PI)
+# For each function: a point, and the first two derivatives there. Most are the leading terms of a series.
+TAILS = {
+    "log_ndtr": [
+        (-3000, 3000 + 1 / 3000 - 2 / 3000**3, -1 + 1 / 3000**2 - 6 / 3000**4),
+        (-1e8, 1e8, -1),
+        (-INF, INF, -1),
+        (INF, 0, 0),
+    ],
+    "i0e": [(1e14, -0.5e-21 / ROOT, 0.75e-35 / ROOT), (-1e14, 0.5e-21 / ROOT, 0.75e-35 / ROOT), (INF, 0, 0)],
+    "i1e": [(1e14, -0.5e-21 / ROOT, 0.75e-35 / ROOT), (-1e14, -0.5e-21 / ROOT, -0.75e-35 / ROOT), (-INF, 0, 0)],
+    "expit": [(50, math.exp(-50), -math.exp(-50)), (1e-20, 0.25, -1.25e-21), (INF, 0, 0)],
+    "logit": [(0, INF, -INF), (1, INF, INF), (0.5 + 2**-24, 4, 2**-19)],
+    "erf": [(INF, 0, 0)],
+    "erfc": [(-INF, 0, 0)],
+    "ndtr": [(-INF, 0, 0)],
+    "betaln of 1": [(x, -1 / x, x**-2) for x in (1e-15, 0.5, 1e6, 1e15, -0.25, -1000000.25, INF)],
+    "betaln of a tiny number": [(1, -1e-20 * PI**2 / 6, 2e-20 * scipy.special.zeta(3))],
+    "entropy": [(1e-30, 1 + math.log(1e-30), 1e30)],
+}
+COMPOSED = {
+    "betaln of 1": lambda x: scipy.special.betaln(x, 1.0),
+    "betaln of a tiny number": lambda x: scipy.special.betaln(1e-20, x),
+    "entropy": lambda x: scipy.special.xlogy(x, x),
+}
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-6), (np.float64, 1e-13)])
+@pytest.mark.parametrize("name", TAILS)
+def test_special_functions_in_their_tails(name, dtype, tolerance):
+    function, (points, *wanted) = COMPOSED.get(name) or getattr(scipy.special, name), np.array(TAILS[name], dtype).T
+    slope = tfc.grad(lambda x: function(x).sum())
+    both = tfc.jit(lambda x: tfc.jvp(slope, (x,), (np.ones_like(x),)), backend="numpy")
+    np.testing.assert_allclose(both(points), wanted, tolerance)
+
+
+def test_digamma_has_scipys_signs_at_zero():
+    np.testing.assert_array_equal(tfc.special.digamma(np.array([0.0, -0.0])), [-INF, INF])
+
+
+def test_incomplete_gammas_of_large_parameters():
+    a, deviates = np.meshgrid([3e3, 1e5, 2e5, 1e12, 1e30], [-3, 0, 0.5, 3])
+    x = a + deviates * np.sqrt(a)
+    both = tfc.jit(lambda a, x: [*map(Tracer, special.incomplete_gammas(a.value, x.value))], backend="numpy")
+    np.testing.assert_allclose(both(a, x), [scipy.special.gammainc(a, x), scipy.special.gammaincc(a, x)], 1e-12)
+
+
+def test_incomplete_beta_of_large_parameters():
+    rows = np.array(
+        [(2e5, 6e5, 0.2505), (1e12, 1e12, 0.5 - 2**-22), (2, 1e20, 3e-20), (1e10, 3, 1 - 2**-32), (1e30, 1e30, 0.5)]
+    )
+    beta = tfc.jit(lambda *given: Tracer(special.incomplete_beta(*(x.value for x in given))), backend="numpy")
+    np.testing.assert_allclose(beta(*rows.T), [*scipy.special.betainc(*rows[:-1].T), 0.5], 1e-9)
