@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
-from tfc.dialects import ad, tensor
-from tfc.dialects.core import Op, OpDef, Size, Tangents, TensorType, Typing, Value, as_size, i64, lanewise
+import numpy as np
+
+from tfc.dialects import ad, scans, tensor
+from tfc.dialects.core import DTYPES, Op, OpDef, Size, Tangents, TensorType, Typing, Value, as_size, i64, lanewise
 from tfc.dialects.linalg import matrices
+from tfc.dialects.linalg.bands import grid
 from tfc.dialects.linalg.matrices import as_column, as_matrix, as_row, identity_like, like, real, total, widened
-from tfc.dialects.linalg.methods.layout import repeat
+from tfc.dialects.linalg.methods.elimination import pivot_size
+from tfc.dialects.linalg.methods.layout import is_small, repeat
 from tfc.dialects.linalg.systems import expect_factors, lu, solve_op
 from tfc.dialects.linalg.triangular import fold_pivots
 
@@ -34,13 +39,78 @@ def _lifts(a: Value, packed: Value) -> Value:
     return tensor.select(is_lifted, matrices.power_below(following * scales), 0)
 
 
+def _exponent(x: Value) -> Value:
+    """Roughly that of each number, already `_clamped`."""
+    size = pivot_size(x)
+    limits = np.finfo(size.dtype.numpy)
+    stored = (tensor.bitcast(size, dtype=DTYPES[f"i{size.dtype.bits}"]) >> limits.nmant) + (limits.minexp - 1)
+    return _clamped(stored, x)
+
+
+def _clamped(exponents: Value, x: Value) -> Value:
+    least = np.finfo(x.dtype.real.numpy).minexp
+    return tensor.minimum(tensor.maximum(exponents, least), -least)
+
+
+def _times_power(x: Value, exponents: Value) -> Value:
+    """`x * 2**exponents`, for exponents that are `_clamped`."""
+    limits = np.finfo(x.dtype.real.numpy)
+    factor = tensor.bitcast((exponents + (1 - limits.minexp)) << limits.nmant, dtype=x.dtype.real)
+    return matrices.by_parts(partial(tensor.mul, factor), x)
+
+
+def _shifted(x: Value, exponents: Value) -> Value:
+    """`x * 2**exponents`, in three factors, since the power alone may be out of range."""
+    for _ in range(3):
+        part = _clamped(exponents, x)
+        x, exponents = _times_power(x, part), exponents - part
+    return x
+
+
+def _exponents(sizes: Value) -> Value:
+    """The powers of two to divide some sizes by, so that their product stays in range all along."""
+    if is_small(sizes, axes=slice(-1, None)):
+        return _exponent(sizes)
+    logarithms = tensor.select((sizes > 0) & (sizes < math.inf), tensor.log(sizes) * (1 / math.log(2)), 0)
+    totals = scans.cumsum(logarithms, axis=sizes.rank - 1)
+    return tensor.cast(tensor.round_(totals) - tensor.round_(totals - logarithms), dtype=DTYPES[f"i{sizes.dtype.bits}"])
+
+
+def _expand_det(a: Value, packed: Value, order: Value) -> Value:
+    """A product of some of the pivots may be out of range where that of all is not."""
+    if is_small(packed, 2):
+        return fold_pivots(tensor.mul, tensor.reduce_prod, lambda pivot: pivot, packed)
+    if is_small(packed):
+        digits = fold_pivots(tensor.mul, tensor.reduce_prod, lambda x: _times_power(x, -_exponent(x)), packed)
+        return _shifted(digits, fold_pivots(tensor.add, tensor.reduce_sum, _exponent, packed))
+    pivots, last = matrices.diagonal(packed), [packed.rank - 2]
+    exponents = _exponents(tensor.abs_(pivots))
+    return _shifted(
+        tensor.reduce_prod(_shifted(pivots, -exponents), axes=last), tensor.reduce_sum(exponents, axes=last)
+    )
+
+
 def _cofactors(a: Value, packed: Value, order: Value) -> Value:
-    """The derivative of `det_op`. For a regular matrix it is the determinant times the inverse's transpose.
+    """The derivative of `det_op`.
+
+    The determinant or the inverse may be out of range where the cofactors are not. So each column is scaled, exactly,
+    to bring its pivot near 1.
+    """
+    lifts = _lifts(a, packed)
+    exponents = _exponents(tensor.abs_(matrices.diagonal(ad.stop(packed))) + lifts)
+    down = as_row(-exponents)
+    scaled = tensor.select(tensor.gt(*grid(a.builder, *a.shape[-2:])), packed, _shifted(packed, down))
+    found = _lifted_cofactors(_shifted(a, down), scaled, order, _shifted(lifts, -exponents))
+    return _shifted(found, as_matrix(tensor.reduce_sum(exponents, axes=[a.rank - 2])) + down)
+
+
+def _lifted_cofactors(a: Value, packed: Value, order: Value, lifts: Value) -> Value:
+    """For a regular matrix they are the determinant times the inverse's transpose.
 
     Adding t times the lifts to r of the pivots adds a matrix of rank r to `a`, and makes it regular. Near `a`, the
     cofactors are then a polynomial of degree r in t. So Chebyshev's nodes, which avoid 0, give them exactly at 0.
     """
-    builder, lifts = a.builder, _lifts(a, packed)
+    builder = a.builder
     ranks = tensor.reduce_sum(tensor.cast(lifts > 0, dtype=i64), axes=[lifts.rank - 1])
     rank = tensor.maximum(tensor.reduce_max(ranks, axes=range(ranks.rank)), 0)
     count = tensor.select(rank > 0, (rank | 1) + 1, 1)
@@ -90,7 +160,7 @@ det_op: OpDef = OpDef(
     "the determinant of a with its rows in the factors' order: a, and the first and last results of `linalg.lu` on a",
     lambda typing: _rule(False, typing),
     3,
-    expand=lambda a, packed, order: fold_pivots(tensor.mul, tensor.reduce_prod, lambda pivot: pivot, packed),
+    expand=_expand_det,
     jvp=_det_jvp,
     batch=lanewise(),
 )
