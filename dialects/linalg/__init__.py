@@ -16,6 +16,7 @@ from tfc.dialects.linalg.matrices import (
     triangle,
 )
 from tfc.dialects.linalg.orthogonal import qr, qr_op
+from tfc.dialects.linalg.perturbation import RESOLVENTS
 from tfc.dialects.linalg.spectral import eigh, eigh_op, svd, svd_op
 from tfc.dialects.linalg.systems import inv, lu, lu_op, order_of, require_regular, solve, solve_lu, solve_op
 from tfc.dialects.linalg.triangular import (
@@ -27,7 +28,7 @@ from tfc.dialects.linalg.triangular import (
     substitute,
 )
 
-OPS = (det_op, log_det_op, pinv_op, lu_op, solve_op, qr_op, eigh_op, svd_op, cholesky_op, substitute)
+OPS = (det_op, log_det_op, pinv_op, lu_op, solve_op, qr_op, eigh_op, svd_op, cholesky_op, substitute, *RESOLVENTS)
 
 __all__ = [
     "OPS",

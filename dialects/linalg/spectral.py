@@ -10,13 +10,14 @@ import math
 from collections.abc import Sequence
 
 from tfc.dialects import scf, sorting, tensor
-from tfc.dialects.core import Body, Op, OpDef, Size, Tangents, TensorType, Typing, Value, f64, lanewise
+from tfc.dialects.core import Body, OpDef, Size, TensorType, Typing, Value, f64, lanewise
 from tfc.dialects.core.attributes import SIZE
 from tfc.dialects.linalg import matrices
-from tfc.dialects.linalg.matrices import adjoint, as_column, as_matrix, as_row, conj, like, on_diagonal, over, real
+from tfc.dialects.linalg.matrices import adjoint, as_column, as_matrix, as_row, conj, like, over, real
 from tfc.dialects.linalg.methods import householder, jacobi, merging
 from tfc.dialects.linalg.methods.layout import flipped, is_small, over_stack
 from tfc.dialects.linalg.orthogonal import qr
+from tfc.dialects.linalg.perturbation import spectral_vjp
 
 MAX_JACOBI_SIDE = 16
 
@@ -63,27 +64,6 @@ def _expand_eigh(a: Value) -> list[Value]:
     return _unscaled(unit, values, _take_columns(vectors, order))
 
 
-def _over_or_zero(x: Value, divisor: Value) -> Value:
-    """`x` over a real divisor, where 0 / 0 is 0: a repeated value harms only a derivative that uses its vectors."""
-    return matrices.by_parts(lambda part: tensor.scale(part, 1 / divisor), x)
-
-
-def _over_gaps(x: Value, values: Value) -> Value:
-    is_own = on_diagonal(x)
-    return _over_or_zero(tensor.select(is_own, 0, x), tensor.select(is_own, 1, as_row(values) - as_column(values)))
-
-
-def _column_products(x: Value, y: Value) -> Value:
-    return real(tensor.reduce_sum(conj(x) * y, axes=[x.rank - 2]))
-
-
-def _eigh_jvp(op: Op, tangents: Tangents) -> Tangents:
-    assert tangents[0]
-    values, vectors = op.results
-    moved = matrices.hermitian(tangents[0]) @ vectors
-    return [_column_products(vectors, moved), vectors @ _over_gaps(adjoint(vectors) @ moved, values)]
-
-
 def _eigh_rule(typing: Typing) -> list[TensorType]:
     a = matrices.matrix_type(typing, square=True)
     return _types(a, a.shape[-1], a.shape[-1])
@@ -95,7 +75,7 @@ eigh_op = OpDef(
     "triangle",
     _eigh_rule,
     expand=_expand_eigh,
-    jvp=_eigh_jvp,
+    vjp=spectral_vjp,
     batch=lanewise(),
 )
 
@@ -137,28 +117,6 @@ def _expand_svd(a: Value, side: Size) -> list[Value]:
     )
 
 
-def _svd_jvp(op: Op, tangents: Tangents) -> Tangents:
-    assert tangents[0]
-    (values, lefts, rights), side = op.results, op.attrs["side"]
-    moved = tangents[0] @ rights
-    inner = adjoint(lefts) @ moved
-    # The Hermitian part turns both bases the same way, and the rest turns them opposite ways.
-    together = _over_gaps((inner + adjoint(inner)) * 0.5, values)
-    apart = _over_or_zero((inner - adjoint(inner)) * 0.5, as_row(values) + as_column(values))
-
-    def tangent(basis: Value, turn: Value, image: Value, within: Value) -> Value:
-        if basis.shape[-2] == side:
-            return basis @ turn
-        outside = tensor.select(basis.builder.size(basis.shape[-2]) > side, image - basis @ within, 0)
-        return basis @ turn + _over_or_zero(outside, as_row(values))
-
-    return [
-        _column_products(lefts, moved),
-        tangent(lefts, together + apart, moved, inner),
-        tangent(rights, together - apart, adjoint(tangents[0]) @ lefts, adjoint(inner)),
-    ]
-
-
 def _svd_rule(typing: Typing) -> list[TensorType]:
     a = matrices.matrix_type(typing)
     return _types(a, matrices.stated_side(typing), *a.shape[-2:])
@@ -170,7 +128,7 @@ svd_op = OpDef(
     _svd_rule,
     attributes={"side": SIZE},
     expand=_expand_svd,
-    jvp=_svd_jvp,
+    vjp=spectral_vjp,
     batch=lanewise(),
 )
 

@@ -180,6 +180,71 @@ def test_derivatives_at_singular_and_repeated_values():
     assert_slopes(lambda a: np.linalg.eigh(a)[1][:, -1], np.diag([0.0, 0, 1]))
 
 
+@pytest.mark.parametrize(
+    ("pivots", "cofactors"),
+    [
+        (F32([1e-25, 1e-25]), [1e-25, 1e-25]),
+        (F64([[1e200, 1e200], [1e-320, 1]]), [[1e200, 1e200], [1, 1e-320]]),
+        (C128([1e200j, 1e200]), [1e200, 1e200j]),
+        (
+            F64([[1e200, 1e200, 1e-200, 1e-200], [1e200, 1e200, 1e-200, 0]]),
+            [[1e-200, 1e-200, 1e200, 1e200], [0, 0, 0, 1e200]],
+        ),
+        (np.repeat(F32([2**30, 2**-30]), 17), np.repeat([2**-30, 2**30], 17)),
+    ],
+)
+def test_determinants_and_cofactors_near_the_ends_of_the_range(pivots, cofactors):
+    unit = np.eye(pivots.shape[-1], dtype=pivots.dtype)
+    a, tolerance = pivots[..., None] * unit, 4 * np.finfo(pivots.dtype).eps
+    total, gradient = run(tfc.value_and_grad(lambda a: np.linalg.det(a).sum(), holomorphic=a.dtype == C128), a)
+    np.testing.assert_allclose(gradient, np.array(cofactors)[..., None] * unit, tolerance)
+    if len(unit) > 2:
+        np.testing.assert_allclose(total, 1, tolerance)
+
+
+def second_slope(function, outer, inner):
+    """Along one direction twice, in these two modes."""
+
+    def along(below, mode):
+        if mode == "forward":
+            return lambda x: tfc.jvp(below, (x,), (random(x.shape, seed=2),))[1]
+        return lambda x: np.sum(tfc.grad(below)(x) * random(x.shape, seed=2))
+
+    return along(along(function, inner), outer)
+
+
+MODES = list(itertools.product(["forward", "reverse"], repeat=2))
+TURN = scipy.linalg.qr(random((3, 3)))[0]
+SIMPLE = {
+    "value": (lambda x: np.log(np.linalg.eigvalsh(x + x.T)[-1]), np.diag([2.0, 1, 1]), MODES),
+    "complex vector": (lambda x: np.linalg.eigh(x + 1j * x.T)[1][1, -1].imag, np.diag([2.0, 1, 1]), MODES[1:2]),
+    "norm": (lambda x: np.linalg.norm(x, 2), np.diag([2.0, 1, 1]), MODES[1:2]),
+    "vector": (lambda x: np.linalg.eigh(x)[1][0, -1], TURN * [2, 1, 1] @ TURN.T, MODES[1::2]),
+    "singular vector": (
+        lambda x: np.linalg.svd(x + 1j * x * x, False)[0][1, 0].real,
+        np.eye(3, 2) * [2, 0],
+        MODES[1:2],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SIMPLE)
+def test_a_simple_value_has_second_derivatives_beside_repeated_ones(name):
+    function, a, modes = SIMPLE[name]
+    value, step = program(function, a), 1e-4 * random(a.shape, seed=2)
+    estimate = (value(a + step) - 2 * value(a) + value(a - step)) / 1e-8
+    for mode in modes:
+        np.testing.assert_allclose(run(second_slope(function, *mode), a), estimate, rtol=1e-5)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_second_derivative_that_uses_repeated_values_is_nan(mode):
+    """The cotangent of the values is zero here, and rounding parts those of the second matrix."""
+    penalty = second_slope(lambda x: np.sum((np.linalg.eigvalsh(x) - 1) ** 2), *mode)
+    compiled = program(penalty, np.eye(2))
+    assert np.isnan([compiled(np.eye(2)), compiled(np.diag([1, 1 + 2**-52]))]).all()
+
+
 def test_batching_and_both_modes():
     def body(a, b):
         packed, _, _ = linalg.lu(a)

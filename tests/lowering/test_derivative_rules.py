@@ -21,6 +21,8 @@ COMBINES = ("set", "add", "mul", "max", "min")
 
 # Their gradients are tested with control flow, or they are made only after differentiation.
 STRUCTURAL = ("ad.", "batch.", "scf.", "func.", "kernel.", "buffer.")
+# These are tested to second order with the factorisations.
+SPECTRAL = {"linalg.rough"} | {name for name in REGISTRY if name.startswith(("linalg.eigh", "linalg.svd"))}
 WITHOUT_FLOAT_RESULT = {"tensor.assert", "tensor.argsort", "list.length", "list.has"}
 # Its derivative is that of a quantile, and not of its own arithmetic. test_random.py checks it.
 BY_QUANTILE = {"random.log_gamma"}
@@ -131,7 +133,7 @@ def test_a_cast_passes_the_cotangent_in_its_operands_type():
 
 
 def test_no_op_lacks_a_meaning_a_derivative_or_a_test():
-    tested = {*(name for name, _ in CASES), *map(str, ELEMENTWISE), "tensor.cast", *BY_QUANTILE}
+    tested = {*(name for name, _ in CASES), *map(str, ELEMENTWISE), "tensor.cast", *BY_QUANTILE, *SPECTRAL}
     faults = []
     for name, definition in REGISTRY.items():
         if name.startswith(STRUCTURAL):
