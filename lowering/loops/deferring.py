@@ -56,7 +56,9 @@ def _written(loop: scf.Loop, uses: Uses, ranges: Ranges) -> Iterator[Deferred]:
         value, ops = write.operands[1], list[Op]()
         while value.op and uses.sole(value) and (operand := changing_operand(value.op, loop)) and not value.op.can_fail:
             ops.append(value.op)
-            if value.made_by(tensor.contract) and is_modest(value, operand):
+            if not is_modest(write.operands[1], operand):
+                break
+            if value.made_by(tensor.contract):
                 yield Deferred(position, write, carry, [operand], ops[::-1], sweep)
                 break
             value = operand
@@ -65,13 +67,13 @@ def _written(loop: scf.Loop, uses: Uses, ranges: Ranges) -> Iterator[Deferred]:
 def _summed(loop: scf.Loop, uses: Uses) -> Iterator[Deferred]:
     # Memory that grows with the trips is taken only by a loop that is already reading through as much.
     reads = (op for op in loop.body.ops if op.definition in (lists.get, tensor.slice))
-    if not any(stride(at, loop) for op in reads for at in sizes_in(tuple(op.attrs.values()))):
-        return
+    rows = [op.result for op in reads if any(stride(at, loop) for at in sizes_in(tuple(op.attrs.values())))]
     for position, total in enumerate(loop.carries):
         found = []
         while (add := uses.sole(total)) and add.definition is tensor.add and add.result.shape == total.shape:
             term = add.operands[add.operands[0] is total]
-            if term.op and uses.sole(term) and term.shape == total.shape and _is_shallow(term.op, loop):
+            is_shallow = term.op and uses.sole(term) and term.shape == total.shape and _is_shallow(term.op, loop)
+            if term.op and is_shallow and all(any(is_modest(row, x) for row in rows) for x in term.op.operands):
                 found.append(Deferred(position, add, total, term.op.operands, [term.op]))
             total = add.result
         if total is loop.yields[position] and uses.of[total] == [loop.body]:

@@ -14,10 +14,11 @@ from tfc.dialects import ad, scf, tensor
 from tfc.dialects.core import Function, Op, Rewriter, Size, Value
 from tfc.dialects.tensor.contraction import labels
 from tfc.lowering.loops.analysis import Uses, index_of, loops_in
-from tfc.lowering.loops.stacks import Sweep, apply_to_stack, changing_operand, is_modest
+from tfc.lowering.loops.stacks import MAX_GROWTH, Sweep, apply_to_stack, changing_operand, is_modest
 from tfc.lowering.simplify import simplify
 
 MAX_CHAIN = 16
+MAX_EMBEDDING = 4096
 
 
 def batch_projections(function: Function) -> Function:
@@ -50,12 +51,23 @@ class Chain:
             op = value.op
             if op.definition is tensor.slice and op.operands[0].region is not loop.body:
                 sweep = Sweep.of(op, loop)
-                return Chain(op, sweep, ops[::-1]) if sweep else None
+                return Chain(op, sweep, ops[::-1]) if sweep and _stays_modest(op.result, ops[::-1]) else None
             if not (operand := changing_operand(op, loop)):
                 break
             ops.append(op)
             value = operand
         return None
+
+
+def _stays_modest(row: Value, ops: Sequence[Op]) -> bool:
+    """An index stands for the embedding that it picks, up to a point."""
+    held = row
+    for op in ops:
+        is_lookup = held is row and op.definition.locate and op.operands[0].region is not row.region
+        if not is_modest(held, op.result, MAX_EMBEDDING if is_lookup else MAX_GROWTH):
+            return False
+        held = op.result if is_lookup else held
+    return True
 
 
 def _biased(product: Op, loop: scf.Loop, uses: Uses) -> Op:

@@ -63,7 +63,7 @@ def changing_operand(op: Op, loop: scf.Loop) -> Value | None:
     return None if op.can_fail or stretches else changing
 
 
-def is_modest(held: Value, new: Value) -> bool:
+def is_modest(held: Value, new: Value, growth: int = MAX_GROWTH) -> bool:
     """Whether stacking `new` beside a stack of `held` takes little more memory, whatever their symbols come to."""
 
     def factor(value: Value) -> int:
@@ -72,7 +72,7 @@ def is_modest(held: Value, new: Value) -> bool:
     def open_sizes(value: Value) -> Counter[Size]:
         return Counter(size for size in value.shape if not isinstance(size, int))
 
-    return open_sizes(new) <= open_sizes(held) and factor(new) <= MAX_GROWTH * factor(held)
+    return open_sizes(new) <= open_sizes(held) and factor(new) <= growth * factor(held)
 
 
 def apply_to_stack(rewriter: Rewriter, ops: Sequence[Op], source: Value, stack: Value) -> Value:

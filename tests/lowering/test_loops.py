@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support.gradients import OPTIMISED, build, check_gradients, gradient, lower, ops_in, total
 
+import tfc
 from tfc.dialects import lists, scf, tensor
 from tfc.dialects.core import Module, RunError, i32
 from tfc.driver.pipeline import run_passes
@@ -182,6 +183,30 @@ def test_a_product_whose_stack_could_be_huge_stays_in_the_loop(width, stays):
 
     types = ["f64[T,2]", f"f64[2,{width}]", f"f64[{width}]"]
     assert bool(in_loops(optimised(body, types, [normal(3, 2), normal(2, 5), normal(5)]), tensor.contract)) == stays
+
+
+def nearest(points):
+    return tfc.scan(lambda carry, point: (carry, np.max(points @ point)), 0.0, points)[1]
+
+
+def attention(points):
+    return tfc.scan(lambda carry, point: (np.tanh(carry + np.exp(points @ point) @ points), None), points[0], points)[0]
+
+
+def outer_sum(points):
+    def trip(i, carry):
+        total, column = carry
+        return total + np.einsum("i,j->ij", column * points[i, 0], np.sin(column[:2])), column * 0.999
+
+    return tfc.fori_loop(0, points.shape[0], trip, (points[:, :2], points[:, 0]))[0]
+
+
+@pytest.mark.parametrize("count", ["N", "20000"])
+@pytest.mark.parametrize("function", [nearest, attention, outer_sum])
+def test_a_loop_over_points_never_holds_all_their_pairs(function, count):
+    body = run_passes(tfc.trace(function, [f"f64[{count},3]"]), OPTIMISED).entry().body
+    whole = body.arguments[0].shape[0]
+    assert max(list(value.shape).count(whole) for op in body.walk() for value in op.results) == 1
 
 
 def test_the_gradient_of_a_history_clears_no_rows():
