@@ -50,7 +50,8 @@ def _expand_logsumexp(x: Value, axes: Sequence[int]) -> Value:
 
 
 def _softmax_vjp(op: Op, cotangent: Value, position: int) -> Value:
-    return op.result * (cotangent - _total(cotangent * op.result, op.attrs["axes"]))
+    """A masked class ignores an infinite cotangent, and a row of NaN that nothing uses gives zero."""
+    return tensor.scale(op.result, cotangent - _total(tensor.scale(cotangent, op.result), op.attrs["axes"]))
 
 
 def _log_softmax_vjp(op: Op, cotangent: Value, position: int) -> Value:

@@ -102,7 +102,7 @@ def _root_rule(typing: Typing) -> TensorType:
 
 def _root_vjp(op: Op, cotangent: Value, position: int) -> Value:
     is_zero = eq(op.result, 0)
-    return select(is_zero, 0, cotangent * 0.5 / select(is_zero, 1, op.result))
+    return scale(cotangent, select(is_zero, 0, 0.5 / select(is_zero, 1, op.result)))
 
 
 sqrt = define("sqrt", "the square root", FLOAT + COMPLEX, np.sqrt, lambda x, z: 0.5 / z, cost=6)

@@ -23,15 +23,16 @@ def static_key(value: Any, outer: tuple[int, ...] = ()) -> object:
 
     `outer` has the identities of the dataclasses around the value, which may lead back to one of them.
     """
-    if isinstance(value, np.generic):
-        return type(value), value.dtype, value.tobytes()
+    if isinstance(value, np.generic | np.ndarray):
+        return type(value), value.dtype, value.shape, value.tobytes()
     if isinstance(value, float | complex):
         # By its bits, since comparing or printing a subnormal depends on the CPU's mode.
         return type(value), struct.pack("dd", value.real, value.imag)
     if isinstance(value, Number | range) and not isinstance(value, int):
         return type(value), repr(value)
     if isinstance(value, tuple | frozenset):
-        return type(value), tuple([static_key(item, outer) for item in value])
+        keys = [static_key(item, outer) for item in value]
+        return type(value), tuple(keys) if isinstance(value, tuple) else frozenset(keys)
     if dataclasses.is_dataclass(value) and not isinstance(value, type) and id(value) not in outer:
         parts = (getattr(value, field.name, None) for field in dataclasses.fields(value))
         return type(value), value, tuple([static_key(part, (*outer, id(value))) for part in parts if is_hashable(part)])

@@ -1,15 +1,17 @@
 """Moves work that is the same on every trip to before its loop.
 
 An op that can fail, or that may need far more memory than its operands, moves only into a branch that is taken if
-the loop has a first trip, and never past an assertion.
+the loop has a first trip, and never past an assertion. Under a gradient, a product or a softmax could make a NaN of
+the zero cotangent that a loop of no trips gives it, so its operands get a cotangent only if there is a first trip.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
-from tfc.dialects import scf, tensor
+from tfc.dialects import ad, scf, tensor
 from tfc.dialects.core import Function, Op, Region, Rewriter, Size, Symbol, Value, as_size
 from tfc.dialects.core.sizes import UNKNOWN, symbols, terms
 from tfc.lowering.loops.analysis import loops_in
@@ -21,7 +23,9 @@ _NOT_GROWING = (tensor.maximum, tensor.minimum, tensor.meet, tensor.select, tens
 def hoist_invariants(function: Function) -> Function:
     """Moves ops that no trip changes out of their loops, by one loop in each round."""
     while True:
-        found = {loop.op: _find_invariants(loop) for loop in loops_in(function.body)}
+        gradients = (op for op in function.body.walk() if op.definition is ad.grad_op)
+        differentiated = {op for outer in gradients for op in outer.regions[0].walk()}
+        found = {loop.op: _find_invariants(loop, loop.op in differentiated) for loop in loops_in(function.body)}
         if not any(invariants.safe or invariants.guarded for invariants in found.values()):
             return function
         function = _Hoister(found).function(function)
@@ -31,15 +35,20 @@ def hoist_invariants(function: Function) -> Function:
 class Invariants:
     safe: list[Op] = field(default_factory=list)
     guarded: list[Op] = field(default_factory=list)
+    gated: set[Op] = field(default_factory=set)
+    """The safe ones whose operands must get no cotangent from a loop of no trips."""
 
 
-def _find_invariants(loop: scf.Loop) -> Invariants:
+def _find_invariants(loop: scf.Loop, is_differentiated: bool) -> Invariants:
     found = Invariants()
     for region in loop.op.regions:
         may_guard = region is loop.body and not any(
             op.has_effects for other in loop.op.regions[:-1] for op in other.ops
         )
-        _search(region, found, may_guard, keeps_lists=scf.is_parallel(loop.op))
+        if may_guard or region is not loop.body or not is_differentiated:
+            _search(region, found, may_guard, keeps_lists=scf.is_parallel(loop.op))
+    if is_differentiated:
+        found.gated = {op for op in found.safe if op in loop.body.ops and _may_spoil_zero(op)}
     # Views and scalars cost too little to be worth a branch.
     if all(op.definition.locate or not any(result.rank for result in op.results) for op in found.guarded):
         found.guarded.clear()
@@ -60,6 +69,13 @@ def _search(region: Region, found: Invariants, may_guard: bool, keeps_lists: boo
         else:
             found.guarded.append(op)
             guarded.update(op.results)
+
+
+def _may_spoil_zero(op: Op) -> bool:
+    """Whether its derivative multiplies a zero cotangent by a number. Those of elementwise ops keep it zero."""
+    floats = {at for at, x in enumerate(op.operands) if x.dtype.is_float and not x.is_list}
+    is_linear = any(floats <= set(group) for group in op.definition.linear(op))
+    return bool(floats) and not is_linear and not isinstance(op.definition, tensor.Elementwise)
 
 
 def _may_be_huge(op: Op) -> bool:
@@ -105,11 +121,29 @@ class _Hoister(Rewriter):
         for op in ops:
             super().visit(op)
 
+    def place_gated(self, op: Op, enters: Value) -> None:
+        plain = {x: self.value(x) for x in op.operands if x.dtype.is_float and not x.is_list and x.constant is None}
+        self.values |= {old: tensor.select(enters, x, ad.stop(x)) for old, x in plain.items()}
+        self.place([op])
+        self.values |= plain
+
     def rewrite(self, op: Op) -> Sequence[Value]:
         if op not in self.found:
             return self.copy(op)
         loop, invariants = scf.Loop(op), self.found[op]
-        self.place(invariants.safe)
+        initial = [self.value(value) for value in loop.initial]
+
+        @cache
+        def enters() -> Value:
+            if loop.bounds:
+                return self.value(loop.bounds[0]) < self.value(loop.bounds[1])
+            return self.inline(op.regions[0], *initial)[0]
+
+        for inner in invariants.safe:
+            if inner in invariants.gated:
+                self.place_gated(inner, enters())
+            else:
+                self.place([inner])
         if not invariants.guarded:
             return self.copy(op)
 
@@ -117,11 +151,6 @@ class _Hoister(Rewriter):
             self.place(invariants.guarded)
             return self.copy(op)
 
-        initial = [self.value(value) for value in loop.initial]
-        if loop.bounds:
-            enters = self.value(loop.bounds[0]) < self.value(loop.bounds[1])
-        else:
-            (enters,) = self.inline(op.regions[0], *initial)
-        if enters.constant is not None:
-            return entered() if enters.constant else initial
-        return scf.if_(enters, entered, lambda: initial)
+        if (known := enters().constant) is not None:
+            return entered() if known else initial
+        return scf.if_(enters(), entered, lambda: initial)

@@ -6,6 +6,7 @@ import math
 import operator
 from collections.abc import Callable
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -89,11 +90,18 @@ def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) ->
     require(stride != 0, "the step of arange must not be 0")
     count: Any = math.ceil(np.maximum((last - first) / stride, 0)) if wide is float else -((first - last) // stride)
     places = Tracer(tensor.arange(first.value.builder, as_size(tensor.maximum(count.value, 0))))
+    kind = number_kind(np.dtype(wide if dtype is None else dtype))
+    if kind == "f" or (wide is float and kind != "b"):
+        # NumPy steps by the difference of the first two elements, in their own type.
+        working = np.result_type(wide if dtype is None else dtype, np.float32) if kind == "f" else dtype
+        first, second = (array(array(x, dtype), working) for x in (first, array(first) + stride))
+        places, stride = places.astype(working), second - first
     return array(places * stride + first, dtype)
 
 
 def _is_long(start: Any, stop: Any, step: Any) -> bool:
-    return bool(step and (float(stop) - float(start)) / float(step) > MAX_CONSTANT_RANGE)
+    is_real = all(isinstance(x, Real) for x in (start, stop, step))
+    return bool(is_real and step and (float(stop) - float(start)) / float(step) > MAX_CONSTANT_RANGE)
 
 
 @implements(np.linspace)

@@ -1,7 +1,7 @@
 """Products and powers that may square a magnitude.
 
 A magnitude has a kink at 0, where its square has none. The chain rule cannot see that: it gives the right slope there,
-but a curvature of 0. So at 0, second derivatives go through a form of the square that has no magnitude in it.
+but a curvature of 0. So at 0, derivatives go through a form of the square that has no magnitude in it.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ def power(x: Value, y: Value) -> Value:
 
 def _mended(result: Value, find_smooth: Callable[[], Value | None]) -> Value:
     """The smooth form rounds and overflows otherwise, so it stands in only where both are 0."""
-    if current().order < 2 or not result.dtype.is_float or not (smooth := find_smooth()):
+    if not current().order or not result.dtype.is_float or not (smooth := find_smooth()):
         return result
     return tensor.select(tensor.eq(result, 0) & tensor.eq(smooth, 0), smooth, result)
 
@@ -64,9 +64,11 @@ def _smooth_square(x: Value, steps: int = MAX_STEPS) -> Value | None:
         return first
     if definition is tensor.abs_:
         return squared_magnitude(Tracer(first))
-    if definition in (tensor.mul, tensor.div):
+    if definition is tensor.neg:
+        return _smooth_square(first, steps - 1)
+    if definition in (tensor.mul, tensor.div, tensor.select):
         smooth = [_smooth_square(each, steps - 1) for each in op.operands]
-        squares = (found or each * each for found, each in zip(smooth, op.operands))
+        squares = (found or (each * each if each.dtype.is_float else each) for found, each in zip(smooth, op.operands))
         return x.builder.emit(definition, list(squares))[0] if any(smooth) else None
     if definition is tensor.cast or (definition.locate and not definition.writes):
         inner = _smooth_square(first, steps - 1)

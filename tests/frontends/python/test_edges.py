@@ -255,6 +255,7 @@ def test_nested_loops_with_growing_carries_are_traced_a_few_times():
         (lambda x: np.hypot(*x) ** 2, [2, 2]),
         (lambda x: np.linalg.norm(x[None], axis=1, keepdims=True)[0, 0] ** 2, [2, 2]),
         (lambda x: np.exp(-((np.linalg.norm(x) / 2) ** 2)), [-0.5, -0.5]),
+        (lambda x: np.sum(np.where([True, False], -abs(x), 0) ** 2), [2, 0]),
         (lambda x: 0.5 * abs(x[0]) * abs(x[0]), [1, 0]),
         (lambda x: np.sum(np.float_power(abs(x), np.array([2, 3]))), [2, 0]),
         (lambda x: np.std(x.astype("f4")).astype("f8") ** 2, [[0.5, -0.5], [-0.5, 0.5]]),
@@ -263,3 +264,48 @@ def test_nested_loops_with_growing_carries_are_traced_a_few_times():
 def test_the_square_of_a_magnitude_is_curved_at_zero(function, wanted):
     found = tfc.jit(tfc.hessian(function), backend="numpy")(np.zeros(2))
     np.testing.assert_allclose(found, np.diag(wanted) if np.ndim(wanted) == 1 else wanted, atol=1e-12)
+
+
+def test_a_traced_module_has_the_curvature_of_a_square():
+    module = tfc.trace(lambda x: {"y": (np.hypot(x, 0) / 2) ** 2}, {"x": "f64"})
+    assert tfc.compile(tfc.grad(tfc.grad(module), "d_x"), "numpy")(0.0)[-1] == 0.5
+
+
+def test_a_long_range_steps_as_numpys_does():
+    found = tfc.jit(lambda: (tfc.arange(0, 2e6, 1.5, dtype=int), tfc.arange(1e9, 1e9 + 2, 1e-6)), backend="numpy")()
+    assert_same(found, (np.arange(0, 2e6, 1.5, dtype=int), np.arange(1e9, 1e9 + 2, 1e-6)))
+
+
+@pytest.mark.parametrize("invariant", [tfc.nn.softmax, np.cumprod, lambda x: x @ x])
+def test_a_loop_of_no_trips_adds_nothing_to_a_gradient(invariant):
+    def counted_loop(x, count):
+        return tfc.fori_loop(0, count, lambda i, y: y + invariant(x / count) * y, x).sum()
+
+    def open_loop(x, count):
+        start = x, 0.5
+        return tfc.while_loop(lambda c: c[1] < count, lambda c: (c[0] * invariant(x / count), c[1] * 2), start)[0].sum()
+
+    x = np.array([1.0, 0, 2])
+    for slope in map(tfc.grad, (counted_loop, open_loop)):
+        native = tfc.jit(slope)
+        assert list(native(x, 0)) == [1, 1, 1]
+        np.testing.assert_allclose(native(x, 2), slope(x, 2), 1e-12)
+
+
+def test_masked_classes_and_rows_add_nothing_to_derivatives():
+    nn, x, is_kept = tfc.nn, np.array([1.0, 0, 2]), np.array([True, False, True])
+    mask = np.where(is_kept, 0, -INF)
+    rows, divisors = mask[:, None], is_kept[:, None]
+    pairs = [
+        (
+            lambda x: nn.cross_entropy(x + mask, nn.softmax(x / 2 + mask)),
+            lambda x: nn.cross_entropy(x[::2], nn.softmax(x[::2] / 2)),
+        ),
+        (lambda x: np.where(is_kept, nn.softmax(x + rows)[:, 0], 0).sum(), lambda x: 2 * nn.softmax(x)[0]),
+        (lambda x: nn.logsumexp(nn.logsumexp(x + rows, axis=1)), nn.logsumexp),
+        (lambda x: np.where(is_kept, np.linalg.norm(x / divisors, axis=1), 0).sum(), lambda x: 2 * np.linalg.norm(x)),
+        (lambda x: np.where(is_kept, np.prod(x / divisors, axis=1), 0).sum(), lambda x: 2 * np.prod(x)),
+    ]
+    for masked, plain in pairs:
+        for derive in (tfc.grad, tfc.hessian):
+            np.testing.assert_allclose(derive(masked)(x), derive(plain)(x), atol=1e-14)

@@ -58,3 +58,8 @@ def test_equal_static_arguments_are_told_apart_at_any_depth():
 def test_a_static_field_must_be_hashable(compiled):
     with pytest.raises(tfc.ArgumentError, match="the static field `by` in the argument `nest` must be hashable"):
         compiled(lambda nest: 0)([Scaled(1, [2])])
+
+
+@pytest.mark.parametrize("pair", [(frozenset([0, 8]), frozenset([8, 0])), (np.ones(2), np.ones(2))])
+def test_nests_with_the_same_static_fields_match(pair):
+    assert tfc.tree.map(lambda x, y: x + y, *(Scaled(1, by) for by in pair)).x == 2
