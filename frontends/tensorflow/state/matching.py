@@ -16,7 +16,7 @@ from tfc.frontends.tensorflow.formats.attributes import PartialShape
 from tfc.frontends.tensorflow.formats.checkpoints import PART, Checkpoint
 from tfc.frontends.tensorflow.formats.objects import ROOT, ObjectGraph
 
-_UNNAMED = re.compile(r"(.*/)?Variable(?P<number>_\d+)?")
+_UNNAMED = re.compile(r"(.*/)?Variable(_\d+)?")
 _COUNTER = re.compile(r"_\d+(?=/|$)")
 """What Keras and TensorFlow add to make a name unique, which depends on what else the process had made."""
 
@@ -43,6 +43,8 @@ def match_keys(objects: ObjectGraph, wanted: Mapping[str, Wanted], checkpoint: C
     """The checkpoint's key for each needed variable that it has."""
     matcher = _Matcher(objects, wanted, checkpoint)
     start, keys = matcher.by_path()
+    if keys:  # An unnamed variable that lies beside the model's own could be anything, such as a learning rate.
+        matcher.names = {key: name for key, name in matcher.names.items() if not _UNNAMED.fullmatch(name)}
     keys |= matcher.by_name(start, keys)
     if len(keys) < len(matcher.needed) and start != checkpoint.root:  # The paths may have met by chance.
         named = matcher.by_name(checkpoint.root, {})
@@ -55,11 +57,7 @@ class _Matcher:
         self.objects, self.wanted, self.checkpoint, self.saved = objects, wanted, checkpoint, checkpoint.objects
         self.needed = {name: variable for name, variable in wanted.items() if variable.is_needed}
         self.paths = self.saved.paths()
-        names = {held.checkpoint_key: held.full_name for node in self.saved.nodes for held in node.attributes}
-        unnamed = {key: found for key, name in names.items() if (found := _UNNAMED.fullmatch(name))}
-        # Only a version 1 graph numbers its unnamed variables, and so can know them again in its own checkpoint.
-        is_numbered = not objects.nodes and any(found["number"] for found in unnamed.values())
-        self.names = {key: name for key, name in names.items() if is_numbered or key not in unnamed}
+        self.names = {held.checkpoint_key: held.full_name for node in self.saved.nodes for held in node.attributes}
         others = {own for variable in wanted.values() for own in variable.names}
         others -= {own for variable in self.needed.values() for own in variable.names}
         self.foreign = {key for key, name in self.names.items() if name in others}
@@ -102,7 +100,8 @@ class _Matcher:
 
     def _score(self, match: _Match) -> tuple[int, ...]:
         fitting = sum(self._fits(self.wanted[name], key) for name, key in match.keys.items())
-        return len(match.keys), match.start == self.checkpoint.root, fitting
+        named = sum(self.names[key] in self.wanted[name].names for name, key in match.keys.items())
+        return len(match.keys), match.start == self.checkpoint.root, fitting, named
 
     def by_name(self, start: int, taken: Mapping[str, str]) -> dict[str, str]:
         """The keys of the needed variables that have none yet, from among those that `start` holds."""
@@ -129,7 +128,7 @@ class _Matcher:
         return {name: key for key, name in users.items()}
 
     def _refuse_rivals(self, start: int, keys: Mapping[str, str]) -> None:
-        """Each object that could be the whole model, were its names numbered otherwise, must have the same values."""
+        """The keys must not straddle objects that could each be the whole model, were its names numbered otherwise."""
         kinds = {
             key: (_COUNTER.sub("", self.names[key]), self.checkpoint.shape(key))
             for key in self._held(start)
@@ -137,7 +136,9 @@ class _Matcher:
         }
         keys = {name: key for name, key in keys.items() if key in kinds}
         wanted = Counter(kinds[key] for key in set(keys.values()))
-        for at in self.saved.paths(start):
+        holdings = {at: set(self._held(at)) for at in self.saved.paths(start)}
+        holders = (at for at, held in holdings.items() if held.issuperset(keys.values()))
+        for at in self.saved.paths(min(holders, key=lambda at: len(holdings[at]), default=start)):
             held = dict.fromkeys(key for key in self._held(at) if key in kinds)
             if len(held) >= wanted.total() and wanted <= Counter(map(kinds.__getitem__, held)):
                 for name, key in keys.items():

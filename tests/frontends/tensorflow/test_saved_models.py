@@ -124,8 +124,7 @@ def test_a_checkpoint_with_two_copies_of_the_model_is_refused_with_the_fix(unpac
     [
         ("unnamed", "rate", "has no value"),
         ("unnamed", "rate_at_the_root", "has no value"),
-        ("graph.pb", "rate", "has no value"),
-        ("named", "renamed_twin", "say which object"),
+        ("graph.pb", "rate", "say which object"),
         ("unnamed_pair", "sibling", "has no value"),
         ("named_pair", "sibling", "has no value"),
     ],
@@ -136,20 +135,20 @@ def test_a_variable_does_not_take_the_value_of_another(unpack, model, checkpoint
 
 
 @pytest.mark.parametrize(
-    ("model", "checkpoint"), [("unnamed_pair", "part"), ("named", "scattered"), ("graph.pb", "numbered")]
+    ("model", "checkpoint"),
+    [("unnamed_pair", "part"), ("named", "scattered"), ("named", "renamed_twin"), ("graph.pb", "numbered")],
 )
 def test_a_checkpoint_may_be_laid_out_otherwise(unpack, model, checkpoint):
     unpack("misleading_checkpoints")
     assert run(tfc.load(model, checkpoint=checkpoint), [[10, 0]]).tolist() == [[34, 4]]
 
 
-def test_the_numbers_in_names_do_not_choose_between_models(unpack):
+def test_names_do_not_mix_two_models(unpack):
     case = unpack("numbered_layers")
-    for checkpoint in ("straddled", "renumbered"):
-        assert "say which object" in refusal("model", checkpoint=checkpoint)
+    assert "say which object" in refusal("model", checkpoint="straddled")
     for checkpoint in ("straddled#model", "renumbered#model"):
         assert "has no value" in refusal("model", checkpoint=checkpoint)
-    for checkpoint in ("renumbered#teacher", "with_others"):
+    for checkpoint in ("renumbered", "renumbered#teacher", "with_others"):
         assert_close(run(tfc.load("model", checkpoint=checkpoint), case["x"]), case["y"])
 
 
