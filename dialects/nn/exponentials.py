@@ -50,8 +50,8 @@ def _expand_logsumexp(x: Value, axes: Sequence[int]) -> Value:
 
 
 def _softmax_vjp(op: Op, cotangent: Value, position: int) -> Value:
-    """A masked class ignores an infinite cotangent, and a row of NaN that nothing uses gives zero."""
-    return tensor.scale(op.result, cotangent - _total(tensor.scale(cotangent, op.result), op.attrs["axes"]))
+    """A row of NaN that nothing uses gives zero."""
+    return tensor.weigh(cotangent - _total(tensor.weigh(cotangent, op.result), op.attrs["axes"]), op.result)
 
 
 def _log_softmax_vjp(op: Op, cotangent: Value, position: int) -> Value:
@@ -94,7 +94,9 @@ logsumexp = OpDef(
 def cross_entropy(logits: Value, labels: Value) -> Value:
     """The loss of each row, given a probability for each class along the last axis. One of 0 adds nothing."""
     classes = [logits.rank - 1]
-    return -tensor.reduce_sum(tensor.scale(labels, log_softmax(logits, axes=classes)), axes=classes)
+    logarithms = log_softmax(logits, axes=classes)
+    is_masked = tensor.eq(labels, 0) & ~(logarithms > -math.inf)
+    return -tensor.reduce_sum(labels * tensor.select(is_masked, 0, logarithms), axes=classes)
 
 
 def sparse_cross_entropy(logits: Value, labels: Value) -> Value:

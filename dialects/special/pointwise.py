@@ -39,7 +39,8 @@ def define(
         wide, dtype = widened(op.operands), op.result.dtype
         # A slope that cancels would magnify the rounding of a narrow result.
         result = op.result if wide[0].dtype is dtype else op.definition(*wide, **op.attrs)
-        return tensor.scale(cotangent, tensor.cast(slopes[position](*wide, result, **op.attrs), dtype=dtype))
+        pulled = tensor.scale(tensor.cast(cotangent, dtype=result.dtype), slopes[position](*wide, result, **op.attrs))
+        return tensor.cast(pulled, dtype=dtype)
 
     return Elementwise(
         f"special.{name}", summary, _rule, len(slopes), attributes or {}, expand=expand, vjp=vjp, kinds=FLOAT, cost=COST

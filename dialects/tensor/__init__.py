@@ -34,6 +34,7 @@ from tfc.dialects.tensor.arithmetic import (
     sign,
     sub,
     trunc,
+    weigh,
     xor,
 )
 from tfc.dialects.tensor.basics import arange, assert_, assertion, constant, expect, expect_shape, iota, size
@@ -301,6 +302,7 @@ __all__ = [
     "update",
     "update_row",
     "update_subscript",
+    "weigh",
     "window",
     "xor",
     "zeros_like",

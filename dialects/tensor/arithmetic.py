@@ -367,3 +367,8 @@ bitcast = Elementwise(
     fold=_fold_conversion,
     partials=[None],
 )
+
+
+def weigh(cotangent: Value, factor: Value) -> Value:
+    """Their product, where a cotangent of 0 wins over a NaN. A factor of 0 may have underflowed, so it does not."""
+    return select(eq(factor, 0), cotangent * factor, scale(cotangent, factor))

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfc.dialects.core import Array, Op, OpDef, Operand, RunError, TensorType, Typing, Value, f16, f64, lanewise
 from tfc.dialects.tensor import basics, layout, reductions
-from tfc.dialects.tensor.arithmetic import abs_, eq, maximum, scale, select
+from tfc.dialects.tensor.arithmetic import abs_, eq, maximum, scale, select, weigh
 from tfc.dialects.tensor.elementwise import COMPLEX, FLOAT, NUMBER, Elementwise, define, uniform
 
 NEGATIVE_POWER = "an integer cannot be raised to a negative power"
@@ -102,7 +102,7 @@ def _root_rule(typing: Typing) -> TensorType:
 
 def _root_vjp(op: Op, cotangent: Value, position: int) -> Value:
     is_zero = eq(op.result, 0)
-    return scale(cotangent, select(is_zero, 0, 0.5 / select(is_zero, 1, op.result)))
+    return select(is_zero, 0, weigh(cotangent, 0.5 / select(is_zero, 1, op.result)))
 
 
 sqrt = define("sqrt", "the square root", FLOAT + COMPLEX, np.sqrt, lambda x, z: 0.5 / z, cost=6)

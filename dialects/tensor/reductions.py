@@ -101,12 +101,12 @@ def _extreme_vjp(op: Op, cotangent: Value, position: int) -> Value:
 
 def _product_vjp(op: Op, cotangent: Value, position: int) -> Value:
     """The product of the others: those before it times those after. Dividing would fail at 0 and at infinity."""
-    x, others = op.operands[0], cotangent.builder.constant(1, cotangent.dtype)
+    x, others = op.operands[0], _spread(op, cotangent)
     for axis in op.attrs["axes"]:
         after = indexing.reverse(_product_before(indexing.reverse(x, [axis]), axis), [axis])
-        others = others * (_product_before(x, axis) * after)
+        others = arithmetic.weigh(others, _product_before(x, axis) * after)
         x = layout.expand_dims(reduce_prod(x, axes=[axis]), axis)
-    return arithmetic.scale(_spread(op, cotangent), others)
+    return others
 
 
 def _product_before(x: Value, axis: int) -> Value:

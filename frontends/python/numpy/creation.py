@@ -95,7 +95,7 @@ def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) ->
         # NumPy steps by the difference of the first two elements, in their own type.
         working = np.result_type(wide if dtype is None else dtype, np.float32) if kind == "f" else dtype
         first, second = (array(array(x, dtype), working) for x in (first, array(first) + stride))
-        places, stride = places.astype(working), second - first
+        places, stride = places.astype(working), array(np.where(count > 1, second - first, 0))
     return array(places * stride + first, dtype)
 
 

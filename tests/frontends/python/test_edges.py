@@ -309,3 +309,18 @@ def test_masked_classes_and_rows_add_nothing_to_derivatives():
     for masked, plain in pairs:
         for derive in (tfc.grad, tfc.hessian):
             np.testing.assert_allclose(derive(masked)(x), derive(plain)(x), atol=1e-14)
+
+
+def test_an_underflow_does_not_hide_an_infinite_cotangent():
+    assert np.isnan(tfc.grad(lambda x: np.log(tfc.nn.softmax(x)[0]))(np.float32([-120, 0, 1]))).all()
+    assert np.isnan(tfc.grad(lambda x: np.log(np.prod(x)))(np.full(60, 0.1, np.float32))).all()
+
+
+def test_a_small_cotangent_keeps_a_narrow_slope_in_range():
+    assert tfc.grad(lambda x: np.prod(x) * 1e-3)(np.float16([[300, 300], [0.01, 1]]))[1, 0] == pytest.approx(90, 1e-2)
+    slope = tfc.grad(lambda y: tfc.special.xlogy(np.float16(100), y) * 0.01)
+    assert slope(np.float16(1e-3)) == pytest.approx(1000, 1e-2)
+
+
+def test_a_range_of_one_element_ignores_its_step():
+    assert tfc.jit(lambda stop: tfc.arange(0, stop, 100_000, dtype="f2"), backend="numpy")(1).tolist() == [0]

@@ -33,7 +33,7 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Value]]] = {
     "BesselI1": (1, lambda x: special.i1e(x) * tensor.exp(tensor.abs_(x))),
     "BesselI1e": (1, special.i1e),
     "Betainc": (3, _incomplete_beta),
-    "Digamma": (1, special.digamma),
+    "Digamma": (1, lambda x: tensor.select(tensor.eq(x, 0), -math.inf, special.digamma(x))),
     "Erfinv": (1, special.inverse_erf),
     "Igamma": (2, lambda a, x: tensor.select(tensor.eq(x, 0), 0, _incomplete_gammas(a, x)[0])),
     "Igammac": (2, lambda a, x: _incomplete_gammas(a, x)[1]),
