@@ -226,6 +226,8 @@ class OpDef:
             or self.copies_bits
             or all(x.dtype is not bf16 for x in values)
             or any(x.is_list for x in values)
+            # `tfc check` holds all floats as f64, to take finite differences.
+            or any(x.dtype is bf16 and given.dtype == np.float64 for x, given in zip(op.operands, operands))
         ):
             return self.evaluate(*operands, **attrs)
         found = self.evaluate(*(x.astype(f32.numpy) if x.dtype == bf16.numpy else x for x in operands), **attrs)

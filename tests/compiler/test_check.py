@@ -13,7 +13,7 @@ from tfc.backends.llvm.target import host_cpus
 from tfc.check import Checker, Verdict
 from tfc.cli import main
 from tfc.dialects import scf, tensor
-from tfc.dialects.core import Rewriter, i64
+from tfc.dialects.core import Rewriter, bf16, i64
 from tfc.driver.pipeline import PASSES
 
 RECURRENCE = """
@@ -167,6 +167,12 @@ def test_a_wrong_derivative_is_named(monkeypatch):
     finding = last_finding(module)
     assert finding.verdict is Verdict.DIFFERS
     assert finding.subject.startswith("the gradient for %w")
+
+
+def test_a_gradient_in_bfloat16_is_held_against_wide_differences():
+    module = tfc.grad(tfc.trace(lambda x: np.tanh(x).sum(), ["bf16[5]"]))
+    findings = Checker(module, cpus=host_cpus()[:1]).findings([np.linspace(-1, 1, 5).astype(bf16.numpy)])
+    assert [each.verdict for each in findings if "the gradient" in each.subject] == [Verdict.AGREES]
 
 
 def test_kinks_that_cancel_raise_no_alarm():
