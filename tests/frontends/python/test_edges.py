@@ -324,3 +324,7 @@ def test_a_small_cotangent_keeps_a_narrow_slope_in_range():
 
 def test_a_range_of_one_element_ignores_its_step():
     assert tfc.jit(lambda stop: tfc.arange(0, stop, 100_000, dtype="f2"), backend="numpy")(1).tolist() == [0]
+
+
+def test_an_empty_spectrum_is_padded_with_zeros():
+    assert tfc.jit(lambda z: np.fft.irfft(z, 3), backend="numpy")(np.zeros(0, complex)).tolist() == [0, 0, 0]

@@ -20,6 +20,8 @@ DOCUMENTED = re.compile(
     "|is out of range|are out of range"
 )
 STEP = 2.0**-9
+OFF_GRID = 0.37 * STEP
+"""A staircase that rises once in each step looks like a line, except between the samples."""
 
 
 class Find(AssertionError):
@@ -186,10 +188,12 @@ def differences(line):
     """The first two derivatives at 0, if the function is smooth there."""
     try:
         samples = np.array([line(np.float64(step * STEP)) for step in range(-6, 7)])
+        between = line(np.float64(OFF_GRID))
     except (ArithmeticError, IndexError, ValueError):
         return None
     right, left = one_sided(samples[6:]), one_sided(samples[6::-1]) * [-1, 1]
-    return right if abs(samples).max() < 1e4 and np.allclose(left, right, 1e-7, 1e-6) else None
+    is_on_curve = np.isclose(between, samples[6] + right @ [OFF_GRID, OFF_GRID**2 / 2], 0, 1e-6)
+    return right if abs(samples).max() < 1e4 and is_on_curve and np.allclose(left, right, 1e-7, 1e-6) else None
 
 
 def is_sum_of_partials(along, directions, slope):
